@@ -13,7 +13,7 @@ from gfxlens.binaries.code_object import CodeObject
 from gfxlens.binaries.disassembler import disassemble
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.walk import is_binary, walk_file
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.isa.decoder import decode
 from gfxlens.isa.listing import listing_from_rows
 from gfxlens.isa.live import live_registers

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from gfxlens.binaries.walk import walk_file
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.render.json import render as render_json
 from gfxlens.render.text import render
 from gfxlens.render.views.analysis import analysis_view

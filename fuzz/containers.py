@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fuzz.common import code_objects, compiled, output, saved, with_odd_field
 from gfxlens.binaries.walk import walk_file
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from tests.support.containers import bundle, compressed, kpack, zipped
 
 

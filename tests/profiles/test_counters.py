@@ -8,7 +8,7 @@ from statistics import fmean, median
 
 import pytest
 
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles import csv_table
 from gfxlens.profiles.load import load_profiles
 

@@ -8,7 +8,7 @@ from shutil import copyfile
 import pytest
 from support.rocpd import SAMPLE
 
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles.load import load_profiles
 
 V3_HEADER = (

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gfxlens.errors import InputError
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles.readers import kineto, rocprofv3_json
 from gfxlens.profiles.source import ProfileFile
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from gfxlens.errors import InputError
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles import formats
 from gfxlens.profiles.source import ProfileFile
 

@@ -11,7 +11,7 @@ import pytest
 from support.rocpd import SAMPLE
 
 from gfxlens.errors import InputError
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles.formats import reader
 from gfxlens.profiles.source import ProfileFile
 

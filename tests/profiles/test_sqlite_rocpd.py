@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from support.rocpd import PRIVATE, RUN, SAMPLE, recorded_run, suffix, with_host_activity, write_rocpd
 
 from gfxlens.errors import InputError
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles import database
 from gfxlens.profiles.formats import reader
 from gfxlens.profiles.source import ProfileFile

@@ -2,7 +2,7 @@
 
 import csv
 
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles.formats import candidates, reader
 from gfxlens.profiles.source import ProfileFile
 

@@ -13,7 +13,7 @@ from gfxlens.binaries import elf
 from gfxlens.binaries.blob import Blob
 from gfxlens.binaries.code_object import CodeObject
 from gfxlens.binaries.walk import HEAD_BYTES, walk_file
-from gfxlens.files import InputFile
+from gfxlens.files.finding import InputFile
 from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, NO_ADDRESS, OPERAND_SLOTS
 from gfxlens.isa.decoder import decode
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gfxlens.analysis.stalls.program import TraceProgram
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.loop_cost import describe_loop
 from gfxlens.profiles.samples.load import load_traces

@@ -8,14 +8,14 @@ from typing import Any
 from msgspec import Struct, json
 
 from gfxlens import progress
-from gfxlens.analysis.parallel import batches, ordered_map
 from gfxlens.analysis.selection import Selection, no_such_kernel, select
 from gfxlens.binaries.blob import Blob, Place, Skipped
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.program import Program, open_program
 from gfxlens.binaries.walk import Found, is_binary, is_intermediate, is_listing_file, unreadable, walk_file
 from gfxlens.errors import InputError
-from gfxlens.files import InputFile
+from gfxlens.files.finding import InputFile
+from gfxlens.inputs.workers import batches, ordered_map
 from gfxlens.wording import count, listing
 
 _BATCH_BYTES = 6 << 20

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gfxlens.errors import InputError
-from gfxlens.files import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_UNPACK_RATIO
+from gfxlens.files.limits import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_UNPACK_RATIO
 from gfxlens.wording import size
 
 MAX_NESTING = 8

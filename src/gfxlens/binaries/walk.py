@@ -11,7 +11,9 @@ from gfxlens.binaries.blob import MAX_NESTING, Blob, Place, Skipped
 from gfxlens.binaries.code_object import unsupported_reason
 from gfxlens.binaries.containers import CONTAINERS, HEAD_BYTES
 from gfxlens.errors import InputError
-from gfxlens.files import InputFile, admit, path_text, watch
+from gfxlens.files.confinement import admit, watch
+from gfxlens.files.finding import InputFile
+from gfxlens.files.paths import path_text
 
 __all__ = ["HEAD_BYTES", "Found", "is_binary", "walk_file"]
 

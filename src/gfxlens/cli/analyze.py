@@ -57,7 +57,7 @@ def analyze(
             raise UsageError(
                 "--baseline compares whole profiles; leave out --window, --range, --gpu and --min-duration"
             )
-        from gfxlens.analysis.cluster import on_cluster
+        from gfxlens.inputs.cluster import on_cluster
 
         with on_cluster(selection.pop("scheduler")):
             run_diff((baseline,), inputs + paths, threshold, top, format_name, output, **selection)

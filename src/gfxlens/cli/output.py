@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from gfxlens.errors import UsageError
-from gfxlens.files import write_atomically
+from gfxlens.files.writing import write_atomically
 from gfxlens.render import json
 from gfxlens.render.document import Document
 

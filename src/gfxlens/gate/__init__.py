@@ -1,1 +1,1 @@
-"""The files that a project keeps for `check`: its baseline and its configuration."""
+"""What `check` and `diff` hold a build against: another build, a baseline and a configuration."""

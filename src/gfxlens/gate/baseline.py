@@ -10,7 +10,8 @@ import msgspec
 from gfxlens.analysis.compare.builds import Built, loads_by_width
 from gfxlens.binaries.names import short_name
 from gfxlens.errors import InputError
-from gfxlens.files import read_small_file, write_atomically
+from gfxlens.files.reading import read_small_file
+from gfxlens.files.writing import write_atomically
 
 VERSION = 1
 _MAX_BYTES = 512 << 20

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gfxlens.errors import InputError
-from gfxlens.files import read_small_file
+from gfxlens.files.reading import read_small_file
 from gfxlens.rules.registry import RULES
 from gfxlens.wording import suggestion
 

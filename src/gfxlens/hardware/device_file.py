@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from gfxlens.errors import InputError
-from gfxlens.files import write_atomically
+from gfxlens.files.writing import write_atomically
 from gfxlens.hardware.devices import Device, observed_device
 
 FORMAT = 1

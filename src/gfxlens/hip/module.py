@@ -14,7 +14,8 @@ from gfxlens.binaries.interface import Argument, read_globals, read_interface
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.errors import InputError, UsageError
-from gfxlens.files import PathLike, list_files
+from gfxlens.files.finding import list_files
+from gfxlens.files.paths import PathLike
 from gfxlens.hardware.devices import Device
 from gfxlens.hardware.target_id import parse_target_id
 from gfxlens.hardware.targets import MAX_WORKGROUP_SIZE, Target, find_target

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 
-from gfxlens.files import Stamp, confined, stamp
+from gfxlens.files.confinement import Stamp, confined, stamp
 
 Result = TypeVar("Result")
 MAX_RESULTS = 16

@@ -10,7 +10,7 @@ from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import short_name
 from gfxlens.binaries.walk import is_binary, is_listing_file, only_sources
 from gfxlens.errors import InputError, UnknownNameError
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.mcp.cache import Cache
 from gfxlens.tools.kernels import KernelList, list_kernels, make_selection
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_type_hints
 from msgspec import Meta, Struct, ValidationError, convert, json
 
 from gfxlens.errors import UsageError
-from gfxlens.files import confined
+from gfxlens.files.confinement import confined
 from gfxlens.mcp.cache import Cache
 from gfxlens.mcp.paging import Answer, Question, fit
 from gfxlens.tools import ToolClass

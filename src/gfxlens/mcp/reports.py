@@ -13,13 +13,13 @@ from gfxlens.analysis.stalls.records import TraceSummary
 from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.errors import UnknownNameError, UsageError
+from gfxlens.gate.regressions import Improvement
 from gfxlens.mcp.cache import Cache
 from gfxlens.mcp.findings import FindingRow, finding_counts, finding_rows
 from gfxlens.mcp.index import known_kernels, pattern_of
 from gfxlens.mcp.offer import KernelName, Paths, Target, WorkgroupSize, offer
 from gfxlens.mcp.paging import Answer, PagedQuestion
 from gfxlens.rules.registry import RULES
-from gfxlens.rules.regressions import Improvement
 from gfxlens.tools.analyze import Analysis, BinarySummary
 from gfxlens.tools.analyze import analyze as analyze_inputs
 from gfxlens.tools.devices import resolve_targets

@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from msgspec import json
 
 from gfxlens.errors import GfxlensError, UnknownNameError
-from gfxlens.files import path_text
+from gfxlens.files.paths import path_text
 from gfxlens.mcp import kernels, reference, reports
 from gfxlens.mcp.cache import Cache
 from gfxlens.mcp.offer import schema

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from gfxlens.files import is_confined, watch
+from gfxlens.files.confinement import is_confined, watch
 from gfxlens.profiles.profile import Schema
 from gfxlens.profiles.source import ProfileFile
 from gfxlens.wording import size

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gfxlens import progress
 from gfxlens.errors import InputError
-from gfxlens.files import InputFile
+from gfxlens.files.finding import InputFile
 from gfxlens.profiles.formats import PRECEDENCE, candidates, reader
 from gfxlens.profiles.source import ProfileFile
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from gfxlens.errors import InputError
-from gfxlens.files import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_UNPACK_RATIO, InputFile, list_files, watch
+from gfxlens.files.confinement import watch
+from gfxlens.files.finding import InputFile, list_files
+from gfxlens.files.limits import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_UNPACK_RATIO
 from gfxlens.wording import size
 
 _GZIP_MAGIC = b"\x1f\x8b"

@@ -3,10 +3,11 @@
 from gfxlens.analysis.run.records import Hotspot, RunSummary, whole
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import demangle
-from gfxlens.rules import communication_bound, near_ceiling
 from gfxlens.rules.engine import apply
+from gfxlens.rules.kernel import near_ceiling
 from gfxlens.rules.registry import HOTSPOT_RULES, RANKS_RULES, RUN_RULES
 from gfxlens.rules.rule import Finding
+from gfxlens.rules.run import communication_bound
 from gfxlens.rules.subjects import HotspotSubject
 
 _LEAST_SHARE_FOR_A_WARNING = 0.01

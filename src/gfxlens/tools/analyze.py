@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gfxlens.analysis.cluster import on_cluster
 from gfxlens.analysis.inventory import Inventory, holds_code
 from gfxlens.analysis.run.next_step import next_recording
 from gfxlens.analysis.run.records import Filters, RunSummary
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.stalls.records import TraceSummary
 from gfxlens.binaries.blob import Skipped
-from gfxlens.files import PathLike
+from gfxlens.files.paths import PathLike
+from gfxlens.inputs.cluster import on_cluster
 from gfxlens.rules.engine import apply, ranked
 from gfxlens.rules.measured import check_run
 from gfxlens.rules.registry import BUILD_RULES

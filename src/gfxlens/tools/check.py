@@ -10,14 +10,14 @@ from gfxlens.analysis.inventory import Inventory
 from gfxlens.analysis.selection import Selection, select
 from gfxlens.binaries.blob import Skipped
 from gfxlens.errors import InputError, UsageError
-from gfxlens.files import PathLike
+from gfxlens.files.paths import PathLike
 from gfxlens.gate.baseline import read_baseline, write_baseline
 from gfxlens.gate.config import Config, Ignore, Scope, find_config
+from gfxlens.gate.regressions import Improvement, compare_builds, snapshot
 from gfxlens.hardware.target_id import parse_target_id
 from gfxlens.rules.engine import apply, ranked
 from gfxlens.rules.inspection import inspect_program
 from gfxlens.rules.registry import BUDGET_RULES, BUILD_RULES
-from gfxlens.rules.regressions import Improvement, compare_builds, snapshot
 from gfxlens.rules.rule import Finding
 from gfxlens.rules.subjects import BudgetSubject, BuildSubject
 from gfxlens.tools.devices import resolve_targets

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from gfxlens.errors import InputError
-from gfxlens.files import read_small_file
+from gfxlens.files.reading import read_small_file
 from gfxlens.hardware.devices import DEVICES, Device, find_device
 from gfxlens.hardware.rocminfo import parse_rocminfo
 from gfxlens.hardware.target_id import TargetId, parse_target_id

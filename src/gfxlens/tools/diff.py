@@ -14,12 +14,12 @@ from gfxlens.analysis.selection import Selection
 from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import InputError, UsageError
-from gfxlens.files import PathLike
+from gfxlens.files.paths import PathLike
+from gfxlens.gate.regressions import Comparison, compare_builds, snapshot
 from gfxlens.isa.loop_cost import Loop
 from gfxlens.rules.engine import apply, ranked
 from gfxlens.rules.measured import weigh
 from gfxlens.rules.registry import TIME_RULES
-from gfxlens.rules.regressions import Comparison, compare_builds, snapshot
 from gfxlens.tools.devices import resolve_targets
 from gfxlens.tools.inputs import Inputs, read_inputs
 from gfxlens.tools.marking import read_only

@@ -13,7 +13,8 @@ from gfxlens.analysis.selection import Selection, no_such_kernel, select
 from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import UsageError
-from gfxlens.files import InputFile, PathLike, list_files
+from gfxlens.files.finding import InputFile, list_files
+from gfxlens.files.paths import PathLike
 from gfxlens.hardware.devices import Device
 from gfxlens.hardware.target_id import parse_target_id
 from gfxlens.hardware.targets import TARGETS, Target

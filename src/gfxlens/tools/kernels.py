@@ -11,7 +11,8 @@ from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import short_name
 from gfxlens.errors import UsageError
-from gfxlens.files import PathLike, list_files
+from gfxlens.files.finding import list_files
+from gfxlens.files.paths import PathLike
 from gfxlens.hardware.targets import MAX_WORKGROUP_SIZE
 from gfxlens.tools.devices import resolve_targets
 from gfxlens.tools.marking import read_only

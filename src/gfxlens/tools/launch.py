@@ -12,7 +12,8 @@ from gfxlens.binaries.code_object import CodeObject
 from gfxlens.binaries.interface import read_interface
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.errors import UsageError
-from gfxlens.files import PathLike, list_files
+from gfxlens.files.finding import list_files
+from gfxlens.files.paths import PathLike
 from gfxlens.hardware.geometry import Dim3
 from gfxlens.hardware.occupancy import Occupancy
 from gfxlens.hardware.target_id import TargetId, parse_target_id

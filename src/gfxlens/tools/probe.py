@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gfxlens.errors import InputError
-from gfxlens.files import PathLike
+from gfxlens.files.paths import PathLike
 from gfxlens.hardware.device_file import FORMAT, Census, DeviceFile, write_device_file
 from gfxlens.probe.gpu import open_gpu
 from gfxlens.probe.latency import TRANSFER_SIZES_BYTES, measure_dispatch, measure_transfer

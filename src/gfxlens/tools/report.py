@@ -10,7 +10,7 @@ from gfxlens.analysis.run.records import Hotspot
 from gfxlens.analysis.selection import Selection
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.errors import UsageError
-from gfxlens.files import PathLike
+from gfxlens.files.paths import PathLike
 from gfxlens.rules.engine import folded
 from gfxlens.tools.analyze import Analysis, Examined
 from gfxlens.tools.marking import read_only

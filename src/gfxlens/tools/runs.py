@@ -10,7 +10,7 @@ from gfxlens.analysis.run.records import Filters, RunSummary, whole
 from gfxlens.analysis.selection import Selection, no_such_kernel, select
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import InputError
-from gfxlens.files import InputFile
+from gfxlens.files.finding import InputFile
 from gfxlens.hardware.devices import Device
 from gfxlens.profiles.formats import candidates
 from gfxlens.profiles.load import load_profiles

@@ -16,7 +16,7 @@ from gfxlens.analysis.stalls.summary import summarise_trace
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import brief_name
 from gfxlens.errors import InputError, UsageError
-from gfxlens.files import PathLike
+from gfxlens.files.paths import PathLike
 from gfxlens.hardware.devices import Device
 from gfxlens.isa.loop_cost import Loop
 from gfxlens.profiles.samples.records import Trace

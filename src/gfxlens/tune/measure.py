@@ -10,7 +10,7 @@ from gfxlens.analysis.selection import Selection, no_such_kernel, select
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import short_name
 from gfxlens.errors import GfxlensError, InputError, UsageError
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.tune.records import Candidate
 from gfxlens.wording import count, listing
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from gfxlens.files import InputFile
+from gfxlens.files.finding import InputFile
 from gfxlens.profiles.formats import candidates
 from gfxlens.profiles.source import ProfileFile
 

@@ -8,15 +8,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gfxlens import progress
-from gfxlens.analysis.parallel import ordered_map
 from gfxlens.analysis.ranks.comparison import Comparison
 from gfxlens.analysis.ranks.files import number_ranks
 from gfxlens.analysis.ranks.merging import absorb, finish
 from gfxlens.analysis.ranks.records import Digest
 from gfxlens.analysis.run.records import Filters, RunSummary
 from gfxlens.errors import GfxlensError, InputError, UsageError
-from gfxlens.files import InputFile
+from gfxlens.files.finding import InputFile
 from gfxlens.hardware.devices import Device
+from gfxlens.inputs.workers import ordered_map
 from gfxlens.profiles.load import load_profiles
 from gfxlens.wording import count
 

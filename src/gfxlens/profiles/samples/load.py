@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from gfxlens.errors import InputError
-from gfxlens.files import InputFile
+from gfxlens.files.finding import InputFile
 from gfxlens.profiles.formats import sample_format
 from gfxlens.profiles.samples import code_json, tables
 from gfxlens.profiles.samples.records import Trace

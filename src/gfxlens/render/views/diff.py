@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from gfxlens.analysis.compare.builds import KernelChange, told
 from gfxlens.analysis.compare.runs import TimeChange
 from gfxlens.binaries.names import demangle, family, short_name
+from gfxlens.gate.regressions import Improvement, KernelName
 from gfxlens.isa.loop_cost import Loop
 from gfxlens.render.document import Cell, Document, Facts, Heading, Paragraph, Table, elide
 from gfxlens.render.views.findings import findings_view, short_location
 from gfxlens.render.views.skipped import skipped_view
 from gfxlens.rules.engine import folded
-from gfxlens.rules.regressions import Improvement, KernelName
 from gfxlens.rules.rule import Finding
 from gfxlens.tools.check import Check
 from gfxlens.tools.diff import Diff, LoopPair, Side

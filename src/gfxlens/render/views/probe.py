@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gfxlens.files import path_text
+from gfxlens.files.paths import path_text
 from gfxlens.hardware.device_file import Census, DeviceFile, Properties, Spread
 from gfxlens.render.document import Cell, Document, Facts, Heading, Paragraph, Table
 from gfxlens.wording import count, duration, figure, percent, rate, size

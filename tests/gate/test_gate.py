@@ -100,7 +100,7 @@ def test_the_baseline_is_sorted_and_has_no_paths(cli):
 
 
 def test_a_baseline_of_format_1_still_opens(cli):
-    result = cli("check", EXAMPLES / "built", "--baseline", ROOT / "tests/data/baseline_v1.json", "-f", "json").json
+    result = cli("check", EXAMPLES / "built", "--baseline", ROOT / "tests/gate/baseline_v1.json", "-f", "json").json
     assert (result["passed"], result["added_kernels"], result["removed_kernels"]) == (True, 0, 0)
     assert result["known_findings"] > 0
 

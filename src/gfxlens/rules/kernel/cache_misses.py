@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from gfxlens.rules.kernel.uncoalesced_access import MOST_WHEN_ADJACENT
 from gfxlens.rules.rule import Explanation, Finding, Rule
 from gfxlens.rules.subjects import HotspotSubject
-from gfxlens.rules.uncoalesced_access import MOST_WHEN_ADJACENT
 from gfxlens.wording import percent
 
 EXPLANATION = Explanation(

@@ -10,7 +10,7 @@ from gfxlens.analysis.compare.runs import compare_runs, student_t
 from gfxlens.analysis.run.hotspots import find_hotspots
 from gfxlens.analysis.run.records import Filters
 from gfxlens.analysis.run.summary import in_scope, summarise_run
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles.load import load_profiles
 
 

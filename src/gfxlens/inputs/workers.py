@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from gfxlens.errors import GfxlensError
-from gfxlens.files import is_confined
+from gfxlens.files.confinement import is_confined
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future

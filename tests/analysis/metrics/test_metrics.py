@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from gfxlens.analysis.metrics import METRICS, derive, passes_for
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.profiles.load import load_profiles
 
 PERCENT, GIGA, PER_WAVE = 100, 1e-9, "per wave"

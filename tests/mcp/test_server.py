@@ -7,7 +7,7 @@ from mcp_client import connect
 from support import ROOT
 from support.runs import Run
 
-from gfxlens.files import list_files
+from gfxlens.files.finding import list_files
 from gfxlens.mcp import cache
 from gfxlens.mcp.offer import offer
 from gfxlens.tools.check import check

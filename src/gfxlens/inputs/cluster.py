@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
-from gfxlens.analysis.parallel import Remote, remote
 from gfxlens.errors import GfxlensError, UsageError
+from gfxlens.inputs.workers import Remote, remote
 
 _CONNECT_S, _FIRST_WORKER_S = 5, 60
 

@@ -1,0 +1,1 @@
+"""The file system: finding, reading and writing the user's files, within limits."""

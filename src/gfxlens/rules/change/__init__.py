@@ -1,0 +1,1 @@
+"""Rules about the difference from another build, another run or a budget."""

@@ -1,0 +1,1 @@
+"""Rules about a whole run, or the ranks of a job."""
