@@ -17,6 +17,10 @@ class InputError(GfxlensError):
         return f"{self.source}: {self.cause}"
 
 
+class EmptyRecordingError(InputError):
+    """A profiler's file is intact, but its process ran no kernel, as a launcher does."""
+
+
 class UsageError(GfxlensError, ValueError):
     """An argument has a value that cannot be used."""
 

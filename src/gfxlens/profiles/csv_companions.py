@@ -22,6 +22,7 @@ class Companions:
     def __init__(self, main: ProfileFile) -> None:
         self.main = main
         self.sources = [main.file.name]
+        self.left_out: dict[str, str] = {}
         self.notes: list[str] = []
 
     def read(self, name: str, parse: Callable[[ProfileFile], _Facts]) -> _Facts | None:
@@ -32,6 +33,7 @@ class Companions:
             facts = parse(file)
         except InputError as error:
             self.notes.append(f"{file.path.name} was left out: {error.cause}.")
+            self.left_out[file.file.name] = error.cause
             return None
         self.sources.append(file.file.name)
         return facts

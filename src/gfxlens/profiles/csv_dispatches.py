@@ -49,7 +49,7 @@ def read_spans(
 def agents_used(table: Table, rows: pl.DataFrame) -> list[str]:
     """The values of `agent`, in numeric order."""
     if rows.is_empty():
-        raise table.file.error("has a header but no dispatches: no kernel ran while the profiler was recording")
+        raise table.file.empty("has a header but no dispatches: no kernel ran while the profiler was recording")
     agents = sorted(rows["agent"].unique(), key=lambda agent: (len(agent), agent))
     if len(agents) >= 2**16:
         raise table.file.error(f"names {len(agents):,} different GPUs, so its columns do not fit its header")

@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from gfxlens.errors import InputError
-from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.source import MOST_TITLE_LINES, ProfileFile
 
 Kind = Literal["text", "label", "integer", "number", "reading", "time"]
 """A label is text that repeats, and becomes categorical. See `Table.read` for a time.
@@ -23,7 +23,6 @@ A reading is a counter's value. Derived counters can be NaN or infinite, so what
 # Three or more column names and nothing else. Titles and empty rows may come before it.
 _HEADER = re.compile(r' *+"?[\w -]*+"? *+([,;\t])(?: *+"?[\w\[\]() .:%-]*+"? *+\1){2,}[^\r\n]*')
 _REPEATED = re.compile(r"_duplicated_\d+$")  # Polars' name for a column that the header has twice
-_MOST_TITLE_LINES = 8
 _BATCH_CELLS = 250_000
 _ROUNDED_TIME = r"^\d(\.\d{0,14})?[eE]"  # spreadsheets keep 15 digits at most
 _CUT_OFF = "cut off: the last row is incomplete"
@@ -42,7 +41,7 @@ class Table:
     @classmethod
     def of(cls, file: ProfileFile) -> "Table | None":
         lines = re.split(r"\r\n|\n|\r", file.head.decode("utf-8-sig", errors="replace"))
-        for number, line in enumerate(lines[: _MOST_TITLE_LINES + 1]):
+        for number, line in enumerate(lines[: MOST_TITLE_LINES + 1]):
             header = _HEADER.fullmatch(line)
             if header and sum(bool(name.strip('" ')) for name in line.split(header[1])) > 3:
                 return cls(file, number, header[1], line)

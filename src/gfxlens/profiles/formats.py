@@ -1,11 +1,14 @@
-"""Which reader takes a file. Signatures are kept apart from the readers, so that looking costs no import."""
+"""Which reader takes a file, told from its structure. It stands apart from the readers, so it costs no import."""
 
+import codecs
 import re
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from gfxlens.profiles.source import ProfileFile
+import msgspec
+
+from gfxlens.profiles.source import JSON_START, MOST_TITLE_LINES, ProfileFile
 
 if TYPE_CHECKING:
     from gfxlens.profiles.profile import Profile
@@ -13,45 +16,110 @@ if TYPE_CHECKING:
 Reader = Callable[[ProfileFile], "Profile | None"]
 """Also reads the companions that lie beside the file. None means that the file is only a companion, or foreign."""
 
-_SQLITE = rb"\ASQLite format 3\0"
-_JSON = rb"\A(\xef\xbb\xbf)?\s*"
-# A header row, perhaps under a few title rows: plain names only, one of which is given.
-_CSV = (
-    rb'\A(\xef\xbb\xbf)?([^\0\r\n]*+(\r\n?+|\n)){0,8}?( *+"?[\w -]*+"?[,;\t])*?'
-    rb' *+"? *+(?i:%b) *+"? *+[,;\t] *+"?[\w -]++"?[,;\t\r\n]'
-)
 
-# A module of `readers` and what the start of its files looks like. Of two files of one run, the earlier row is used.
-_SIGNATURES = {
+class Shape(NamedTuple):
+    kind: str
+    """`sqlite`, `json` or `csv`."""
+    names: frozenset[str] = frozenset()
+    """The keys at the top of a JSON file, or a CSV's columns in lower case. A format needs any one of its own."""
+
+
+def _json(*keys: str) -> Shape:
+    return Shape("json", frozenset(keys))
+
+
+def _csv(*columns: str) -> Shape:
+    return Shape("csv", frozenset(map(str.lower, columns)))
+
+
+_SQLITE = Shape("sqlite")
+_CHROME_TRACE = _json("traceEvents", "deviceProperties")
+# By module of `readers`. Of two files of one run, the earlier row is used.
+PROFILE_FORMATS = {
     "rocpd": _SQLITE,
-    "rocprofv3_json": _JSON + rb'\{\s*"rocprofiler-sdk-tool"',
-    "kineto": _JSON + rb'[{\[].*"(traceEvents|schemaVersion|deviceProperties|ph)"\s*:',
+    "rocprofv3_json": _json("rocprofiler-sdk-tool"),
+    "kineto": _CHROME_TRACE,
     "rpd": _SQLITE,
-    "rocprof_compute": _CSV % b"LDS_Per_Workgroup|Arch_VGPR|wgr|workload_name",
-    "rocprofv3_csv": _CSV % b"Agent_Id|Kernel_Name|Start_Timestamp|Agent_Type",
-    "rocprof_v1_csv": _CSV % b"queue-id",
+    "rocprof_compute": _csv("LDS_Per_Workgroup", "Arch_VGPR", "wgr", "workload_name"),
+    "rocprofv3_csv": _csv("Agent_Id", "Kernel_Name", "Start_Timestamp", "Agent_Type"),
+    "rocprof_v1_csv": _csv("queue-id"),
     "rocprof_v1_db": _SQLITE,
-    "stats_csv": _CSV % b"TotalDurationNs|AverageNs",
+    "stats_csv": _csv("TotalDurationNs", "AverageNs"),
 }
-_PATTERNS = {name: re.compile(signature, re.DOTALL) for name, signature in _SIGNATURES.items()}
-PRECEDENCE = list(_SIGNATURES)
 # Thread traces and PC samples, which `samples` reads.
-_SAMPLE_SIGNATURES = {
-    "code_json": _JSON + rb'\{[^{}]{0,400}?"code"\s*:\s*(\[\s*\[\s*"(;|[a-z]+_)|(null|\[\s*\])\s*,\s*"header")',
-    "trace_csv": _CSV % b'Instruction"?[,;\\t] *"?Hitcount',
-    "samples_csv": _CSV % b"Sample_Timestamp",
-}
+SAMPLE_FORMATS = {"code_json": _json("code"), "trace_csv": _csv("Hitcount"), "samples_csv": _csv("Sample_Timestamp")}
+
+_JSON_KEYS = frozenset().union(
+    *(names for kind, names in (*PROFILE_FORMATS.values(), *SAMPLE_FORMATS.values()) if kind == "json")
+)
+_FIRST_KEY = re.compile(rb'\s*"([^"\\]{1,64})"\s*:')
+# Kineto's first key, ahead of whatever metadata the program added.
+_KINETO_START = re.compile(rb'\s*"schemaVersion"\s*:\s*\d+\s*,\s*"deviceProperties"\s*:')
+_EVENT = re.compile(rb'"ph"\s*:')
+_LISTING = re.compile(rb'"code"\s*:\s*(\[\s*\[\s*"(;|[a-z]+_)|(null|\[\s*\])\s*,\s*"header")')
+_COLUMN = re.compile(r' *+"? *+([\w\[\]() .:%+-]*+)"? *+')
 
 
-def candidates(file: ProfileFile) -> list[str]:
-    """The formats that the file may have. Their readers decide."""
-    return [name for name, pattern in _PATTERNS.items() if pattern.search(file.head)]
+def shape_of(file: ProfileFile) -> Shape | None:
+    if file.head.startswith(b"SQLite format 3\0"):
+        return _SQLITE
+    if start := JSON_START.match(file.head):
+        return Shape("json", _object_keys(file, start.end()) if start[1] == b"{" else _array_keys(file))
+    return None if b"\0" in file.head else Shape("csv", _columns(file.head))
 
 
-def sample_format(file: ProfileFile) -> str | None:
-    return next((name for name, signature in _SAMPLE_SIGNATURES.items() if re.match(signature, file.head)), None)
+def fitting(formats: dict[str, Shape], shape: Shape | None) -> list[str]:
+    """The formats that a file of this shape may have. Their readers decide."""
+    return [
+        name
+        for name, (kind, names) in formats.items()
+        if shape and kind == shape.kind and (not names or names & shape.names)
+    ]
 
 
 def reader(name: str) -> Reader:
     read: Reader = import_module(f"gfxlens.profiles.readers.{name}").read
     return read
+
+
+def _object_keys(file: ProfileFile, position: int) -> frozenset[str]:
+    """Where the first key settles it, a trace of gigabytes is not read twice."""
+    first = _FIRST_KEY.match(file.head, position)
+    if first and (key := first[1].decode(errors="replace")) in _JSON_KEYS - {"code"}:
+        return frozenset([key])
+    if _KINETO_START.match(file.head, position):
+        return _CHROME_TRACE.names
+    content = file.head if len(file.head) == file.file.size_bytes and not file.is_gzipped else file.read()
+    keys = {key for key in _JSON_KEYS if f'"{key}"'.encode() in content}
+    if "code" in keys and not _LISTING.search(content):  # many other files have this key
+        keys.remove("code")
+    try:
+        if keys:
+            text = memoryview(content)[len(codecs.BOM_UTF8) if content.startswith(codecs.BOM_UTF8) else 0 :]
+            keys &= msgspec.json.decode(text, type=dict[str, msgspec.Raw]).keys()
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        pass  # it is cut off or corrupt, which its reader will say
+    return frozenset(keys)
+
+
+def _array_keys(file: ProfileFile) -> frozenset[str]:
+    """A Chrome trace may be the bare array of its events."""
+    return _CHROME_TRACE.names if _EVENT.search(file.head) or _EVENT.search(file.read()) else frozenset()
+
+
+def _columns(head: bytes) -> frozenset[str]:
+    """Those of each row of plain names, since titles may come before the header."""
+    columns: set[str] = set()
+    for line in head.removeprefix(codecs.BOM_UTF8).splitlines()[: MOST_TITLE_LINES + 1]:
+        cells = re.split("[,;\t]", line.decode(errors="replace"))
+        if len(cells) > 2 and all(names := list(map(_COLUMN.fullmatch, cells))):
+            columns.update(name[1].strip().lower() for name in names if name)
+    return frozenset(columns)
+
+
+def candidates(file: ProfileFile) -> list[str]:
+    return fitting(PROFILE_FORMATS, shape_of(file))
+
+
+def sample_format(file: ProfileFile) -> str | None:
+    return next(iter(fitting(SAMPLE_FORMATS, shape_of(file))), None)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gfxlens import progress
 from gfxlens.errors import InputError
 from gfxlens.files.finding import InputFile
-from gfxlens.profiles.formats import PRECEDENCE, candidates, reader
+from gfxlens.profiles.formats import PROFILE_FORMATS, candidates, reader
 from gfxlens.profiles.source import ProfileFile
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def load_profiles(files: Sequence[InputFile], stated_target: str | None = None) 
             continue
         progress.report(f"Reading {file.path.name}", done / len(files))
         try:
-            profiles = ((PRECEDENCE.index(name), reader(name)(source)) for name in formats)
+            profiles = ((list(PROFILE_FORMATS).index(name), reader(name)(source)) for name in formats)
             if found := next(((rank, profile) for rank, profile in profiles if profile), None):
                 ranked.append(found)
             else:

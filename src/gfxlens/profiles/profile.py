@@ -76,6 +76,10 @@ class Gpu(Struct, frozen=True):
 class Profile(Struct, kw_only=True):
     sources: list[str]
     """The files that were read, the main one first."""
+    left_out: dict[str, str] = {}
+    """The companion files that could not be used, each with the cause."""
+    guids: frozenset[str] = frozenset()
+    """Of the recordings that the file holds. `rocpd merge` copies several into one file."""
     format: str
     gpus: list[Gpu]
     dispatches: pl.DataFrame = field(default_factory=lambda: conform(DISPATCHES))

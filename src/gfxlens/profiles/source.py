@@ -1,12 +1,14 @@
 """A profiler's file, gzipped or not. Telling its format must not load Polars, which binaries do without."""
 
 import gzip
+import re
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from gfxlens.errors import InputError
+from gfxlens.errors import EmptyRecordingError, InputError
 from gfxlens.files.confinement import watch
 from gfxlens.files.finding import InputFile, list_files
 from gfxlens.files.limits import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_UNPACK_RATIO
@@ -14,24 +16,29 @@ from gfxlens.wording import size
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK_BYTES = 1 << 22
-_DEFLATE_WITH_GZIP_HEADER = 31
+_LEAST_HEAD_BYTES, _MOST_HEAD_BYTES = 4 << 10, 256 << 10  # rocprof-compute's widest header row has 60 kB
+MOST_TITLE_LINES = 8
+JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([{\[])")
 
 
 class ProfileFile(Struct, frozen=True):
     file: InputFile
     head: bytes
-    """The first 4,096 bytes of the content, unpacked."""
+    """The start of the content, unpacked: enough lines for a CSV's header row, however wide, under its titles."""
     stated_target: str | None = None
     """From the user, for a file that does not name its GPU."""
 
     @classmethod
     def of(cls, file: InputFile) -> "ProfileFile":
-        try:
-            packed = file.head.startswith(_GZIP_MAGIC)
-            head = zlib.decompressobj(_DEFLATE_WITH_GZIP_HEADER).decompress(file.head, 4096) if packed else file.head
-        except zlib.error:
-            head = file.head
-        return cls(file, head)
+        is_gzipped = file.head.startswith(_GZIP_MAGIC)
+        if not is_gzipped and (len(file.head) == file.size_bytes or _is_enough(file.head)):
+            return cls(file, file.head)
+        head = b""
+        # Whatever stops this will stop the reader too, which names it.
+        with suppress(OSError, EOFError, zlib.error), (gzip.open if is_gzipped else open)(file.path, "rb") as stream:
+            while not _is_enough(head) and (more := stream.read1(max(len(head), _LEAST_HEAD_BYTES))):
+                head += more
+        return cls(file, head or file.head)
 
     @property
     def path(self) -> Path:
@@ -43,6 +50,9 @@ class ProfileFile(Struct, frozen=True):
 
     def error(self, cause: str) -> InputError:
         return InputError(self.file.name, cause)
+
+    def empty(self, cause: str) -> EmptyRecordingError:
+        return EmptyRecordingError(self.file.name, cause)
 
     def sibling(self, name: str) -> "ProfileFile | None":
         """The file of this name, or of this name with `.gz`, in the same folder."""
@@ -67,3 +77,10 @@ class ProfileFile(Struct, frozen=True):
             raise self.error("cut off: the gzip data ends early") from error
         except (OSError, zlib.error) as error:
             raise self.error(f"cannot be read: {error}") from error
+
+
+def _is_enough(head: bytes) -> bool:
+    if len(head) < _LEAST_HEAD_BYTES:
+        return False
+    is_table = b"\0" not in head and not JSON_START.match(head)
+    return not is_table or len(head) >= _MOST_HEAD_BYTES or len(head.splitlines()) > MOST_TITLE_LINES + 1

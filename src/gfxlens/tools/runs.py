@@ -46,7 +46,8 @@ def read_run(files: Sequence[InputFile], selection: Selection, device: Device | 
         return ReadRun(None, {}, loaded.other_files, loaded.failures)
     from gfxlens.analysis.ranks.comparison import Comparison
     from gfxlens.analysis.ranks.digest import digest_ranks
-    from gfxlens.analysis.run.summary import in_scope, on_device, summarise_run
+    from gfxlens.analysis.run.summary import in_scope, summarise_run
+    from gfxlens.inputs.corrections import on_device
 
     profile = in_scope(on_device(loaded.profile, device, target), filters)
     summary = summarise_run(profile, filters, selection.kernel)

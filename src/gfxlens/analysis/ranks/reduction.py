@@ -46,7 +46,8 @@ class Merged(Struct):
 def reduce_rank(job: tuple[InputFile, int], scope: Scope) -> bytes:
     """A Reduced, as MessagePack. This runs in a worker."""
     from gfxlens.analysis.ranks.digest import digest_ranks, rank_in
-    from gfxlens.analysis.run.summary import in_scope, on_device, summarise_run
+    from gfxlens.analysis.run.summary import in_scope, summarise_run
+    from gfxlens.inputs.corrections import on_device
 
     file, rank = job
     try:

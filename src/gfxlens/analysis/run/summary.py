@@ -13,17 +13,7 @@ from gfxlens.analysis.run.timeline import build_timeline
 from gfxlens.analysis.selection import no_such_kernel, select
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import UsageError
-from gfxlens.hardware.devices import Device
 from gfxlens.profiles.profile import Profile
-
-
-def on_device(profile: Profile, device: Device | None, target: str | None) -> Profile:
-    """A device overrides what the profile says. A bare target only fills in what it leaves out."""
-    gpus = [
-        replace(gpu, target=device.target, device=device) if device else replace(gpu, target=gpu.target or target)
-        for gpu in profile.gpus
-    ]
-    return replace(profile, gpus=gpus)
 
 
 def in_scope(profile: Profile, filters: Filters) -> Profile:

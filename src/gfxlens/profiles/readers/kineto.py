@@ -179,7 +179,7 @@ def _check(file: ProfileFile, trace: _Trace, activities: dict[str, list[_Activit
     ):
         raise file.error("was recorded on an NVIDIA GPU, and gfxlens knows only AMD's")
     if not activities["kernel"]:
-        raise file.error(
+        raise file.empty(
             "holds no kernel dispatches. Record with `torch.profiler.profile(activities=[ProfilerActivity.CPU, "
             "ProfilerActivity.CUDA])` while kernels run"
         )

@@ -69,7 +69,7 @@ def read(file: ProfileFile) -> Profile | None:
         if not any(table.startswith(_DISPATCH_TABLE) for table in database.tables):
             return None
         if not any(database.has_rows(_DISPATCH_TABLE + process.suffix) for process in processes):
-            raise file.error("the run has no kernel dispatches; record it with `rocprofv3 --kernel-trace`")
+            raise file.empty("the run has no kernel dispatches; record it with `rocprofv3 --kernel-trace`")
         agents = [_agents(process) for process in processes]
         gpus = dict(sorted({agent.place: agent.gpu for own in agents for agent in own}.items()))
         profile = Profile(sources=[file.file.name], format="rocpd", gpus=list(gpus.values()))

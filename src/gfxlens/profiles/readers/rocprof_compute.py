@@ -52,6 +52,7 @@ def read(file: ProfileFile) -> Profile | None:
     measured = companions.read("roofline.csv", ceilings) or {}
     return Profile(
         sources=companions.sources,
+        left_out=companions.left_out,
         format="rocprof-compute",
         gpus=list(gpus.values()),
         dispatches=dispatches(rows, gpus),

@@ -29,6 +29,7 @@ def read(file: ProfileFile) -> Profile | None:
     counted = list(filter(is_counter, before_times))
     return Profile(
         sources=companions.sources,
+        left_out=companions.left_out,
         format="rocprof v1 CSV",
         gpus=list(gpus.values()),
         dispatches=dispatches(rows, gpus),

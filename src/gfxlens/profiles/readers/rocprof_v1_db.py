@@ -41,7 +41,7 @@ def read(file: ProfileFile) -> Profile | None:
         else:
             kernels = _launched(operations.filter(~is_copy), calls)
         if kernels.is_empty():
-            raise file.error("the run has no kernel dispatches")
+            raise file.empty("the run has no kernel dispatches")
         if kernels["gpu"].has_nulls():
             raise file.error("the database is corrupt: a dispatch names no GPU")
         numbers = pl.concat([kernels["gpu"], copies["gpu"]]).drop_nulls().unique().sort()
@@ -51,6 +51,7 @@ def read(file: ProfileFile) -> Profile | None:
         counted = _counter_columns(database)
         return Profile(
             sources=companions.sources,
+            left_out=companions.left_out,
             format="rocprof v1 database",
             gpus=[Gpu(f"GPU {number}", target, device) for number in numbers],
             dispatches=conform(DISPATCHES, kernels.with_columns(gpu, launches.kernel_name(pl.col("name")))),

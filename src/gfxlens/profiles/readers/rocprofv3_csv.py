@@ -51,6 +51,7 @@ def read(file: ProfileFile) -> Profile | None:
         )
     profile = Profile(
         sources=companions.sources,
+        left_out=companions.left_out,
         format="rocprofv3 CSV",
         gpus=list(gpus.values()),
         dispatches=dispatches(rows, gpus),

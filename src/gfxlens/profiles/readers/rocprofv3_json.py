@@ -193,7 +193,7 @@ def _profile(file: ProfileFile, processes: list[_Process]) -> Profile:
         frames = dispatches, _api_calls(process), _copies(process, indexes), _ranges(process)
         parts.append([frame.with_columns(process=pl.lit(process.metadata.pid, pl.Int64)) for frame in frames])
     if not symbols:
-        raise file.error("holds no kernel dispatches. Record with `rocprofv3 --kernel-trace` while kernels run")
+        raise file.empty("holds no kernel dispatches. Record with `rocprofv3 --kernel-trace` while kernels run")
     dispatches, api_calls, copies, ranges = (
         pl.concat(conform(schema, part[place]) for part in parts)
         for place, schema in enumerate((DISPATCHES, API_CALLS, COPIES, RANGES))

@@ -31,7 +31,7 @@ def read(file: ProfileFile) -> Profile | None:
             maintain_order="left",
         )
         if not operations["type"].is_in(_KERNEL_TYPES).any():
-            raise file.error("the run has no kernel dispatches")
+            raise file.empty("the run has no kernel dispatches")
         numbers = operations["gpu"].unique().sort()
         operations = operations.with_columns(pl.col("gpu").rank("dense") - 1)
         hip_names = [name for name in calls["name"].unique().drop_nulls() if name.startswith("hip")]

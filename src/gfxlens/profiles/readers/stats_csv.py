@@ -38,7 +38,7 @@ def read(file: ProfileFile) -> Profile | None:
         return None
     rows = table.read(_COLUMNS, optional=("min_ns", "max_ns", "deviation_ns"))
     if rows.is_empty():
-        raise file.error("has a header but no dispatches: no kernel ran while the profiler was recording")
+        raise file.empty("has a header but no dispatches: no kernel ran while the profiler was recording")
     if not is_named_for_kernels and rows["name"].str.contains(_OTHER_ROW).all():
         return None
     companions = Companions(file)
@@ -49,6 +49,7 @@ def read(file: ProfileFile) -> Profile | None:
     return Profile(
         gpus=[_v3_gpu(companions) if is_v3 else _v1_gpu(companions)],
         sources=companions.sources,
+        left_out=companions.left_out,
         format="rocprofv3 stats" if is_v3 else "rocprof v1 stats",
         totals=conform(TOTALS, rows.with_columns(kernel_name(pl.col("name")))),
         notes=companions.notes,
