@@ -21,6 +21,10 @@ class EmptyRecordingError(InputError):
     """A profiler's file is intact, but its process ran no kernel, as a launcher does."""
 
 
+class NotAFileError(InputError):
+    """Something in a folder has no content to read: a link to a folder or to nothing, a pipe, a socket or a device."""
+
+
 class UsageError(GfxlensError, ValueError):
     """An argument has a value that cannot be used."""
 

@@ -7,7 +7,7 @@ import click
 
 from gfxlens.cli import options
 from gfxlens.cli.compare import run_diff
-from gfxlens.cli.output import emit, emit_page, refuse_terminal, refuse_to_overwrite, write
+from gfxlens.cli.output import emit, emit_page, refuse_terminal, write
 from gfxlens.cli.progress_bar import progress_bar
 from gfxlens.errors import UsageError
 
@@ -62,7 +62,6 @@ def analyze(
         with on_cluster(selection.pop("scheduler")):
             run_diff((baseline,), inputs + paths, threshold, top, format_name, output, **selection)
         return
-    refuse_to_overwrite(output, inputs + paths)
     if format_name in (*options.HTML_FORMATS, "perfetto"):
         _report(inputs + paths, top, format_name, output, min_duration_ns=1000 * min_duration, **selection)
         return

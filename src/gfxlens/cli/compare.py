@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from gfxlens.cli import options
-from gfxlens.cli.output import emit, emit_page, refuse_terminal, refuse_to_overwrite
+from gfxlens.cli.output import emit, emit_page, refuse_terminal
 from gfxlens.cli.progress_bar import progress_bar
 from gfxlens.errors import UsageError
 
-_TOP = options.top(10, "Entries to show; 0 for all. JSON and SARIF always have all.")
+_TOP_HELP = "Entries to show; 0 for all. JSON and SARIF always have all."
 _diff_options = options.together(
     click.argument("old", type=options.PATH),
     click.argument("new", type=options.PATH, required=False),
@@ -19,7 +19,7 @@ _diff_options = options.together(
     click.option("--targets", nargs=2, metavar="A B", help="Compare target A with target B, also of one build."),
     options.selection,
     options.threshold,
-    _TOP,
+    options.top(10, _TOP_HELP, "--top-kernels"),  # perfxpert's name for it
     options.output(*options.CI_FORMATS, *options.HTML_FORMATS),
 )
 
@@ -39,7 +39,6 @@ def run_diff(
     from gfxlens.tools.diff import diff
     from gfxlens.tools.kernels import make_selection
 
-    refuse_to_overwrite(output, old + new)
     refuse_terminal(format_name, output)
     with progress_bar():
         result = diff(old, new, make_selection(**selection), targets, threshold / 100)
@@ -85,7 +84,7 @@ def ci(**arguments: Any) -> int:
     "--config", type=options.PATH, metavar="FILE", help="By default the nearest gfxlens.toml or pyproject.toml."
 )
 @options.selection
-@_TOP
+@options.top(10, _TOP_HELP)
 @options.output(*options.CI_FORMATS)
 def check(
     paths: tuple[Path, ...],
@@ -102,7 +101,6 @@ def check(
     from gfxlens.tools.check import check
     from gfxlens.tools.kernels import make_selection
 
-    refuse_to_overwrite(output, [*paths, *filter(None, (baseline, config))])
     with progress_bar():
         result = check(paths, make_selection(**selection), baseline, config, update=update)
     emit(result, lambda: check_view(result, top), format_name, output)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gfxlens.cli import options
-from gfxlens.cli.output import emit, refuse_to_overwrite, write_text
+from gfxlens.cli.output import emit, write_text
 from gfxlens.cli.progress_bar import progress_bar
 
 
@@ -42,7 +42,6 @@ def kernels(
     from gfxlens.render.views.skipped import skipped_view
     from gfxlens.tools.kernels import list_kernels, make_selection
 
-    refuse_to_overwrite(output, paths)
     order = sort or (None if format_name in ("json", "csv") else "spills")
     with progress_bar():
         result = list_kernels(

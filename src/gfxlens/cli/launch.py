@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gfxlens.cli import options
-from gfxlens.cli.output import emit, refuse_to_overwrite
+from gfxlens.cli.output import emit
 from gfxlens.cli.progress_bar import progress_bar
 from gfxlens.errors import UsageError
 from gfxlens.hardware.geometry import Dim3, grid_and_block_dims
@@ -68,7 +68,6 @@ def launch(
     from gfxlens.render.views.launch import launch_view
     from gfxlens.tools.launch import check_launch
 
-    refuse_to_overwrite(output, paths)
     grid, block = _shape(api, **geometry)
     request = Request(grid=grid, block=block, dynamic_lds_bytes=lds or 0, api=api)
     names = [part for name in devices for part in ([name] if Path(name).is_file() else name.split(","))]

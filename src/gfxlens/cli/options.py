@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
+
+from gfxlens.files.guard import guarding
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path, readable=False)
@@ -59,7 +62,19 @@ def output(*more_formats: str) -> Decorator:
     return together(
         click.option("--format", "-f", "format_name", type=formats, default="text", help="The output format."),
         click.option("--output", "-o", type=PATH, metavar="FILE", help="Write here, not to standard output."),
+        _guard_inputs,
     )
+
+
+def _guard_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def guarded(output: Path | None, **arguments: Any) -> Any:
+        file = None if str(output) == "-" else output
+        values = [value for given in arguments.values() for value in (given if isinstance(given, tuple) else [given])]
+        with guarding(file, [value for value in values if isinstance(value, Path)]):
+            return command(output=output, **arguments)
+
+    return guarded
 
 
 def top(default: int | None, help_text: str, *aliases: str) -> Decorator:

@@ -70,8 +70,3 @@ def write(output: Path | None, chunks: Iterable[bytes | memoryview]) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     else:
         write_atomically(output, chunks)
-
-
-def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
-    if output and output.resolve() in {path.resolve() for path in inputs}:
-        raise UsageError(f"{output} is an input; choose another file for --output")

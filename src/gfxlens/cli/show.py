@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gfxlens.cli import options
-from gfxlens.cli.output import emit, emit_page, refuse_terminal, refuse_to_overwrite
+from gfxlens.cli.output import emit, emit_page, refuse_terminal
 from gfxlens.cli.progress_bar import progress_bar
 from gfxlens.errors import UsageError
 from gfxlens.wording import count
@@ -30,7 +30,6 @@ def show(
     from gfxlens.tools.kernels import make_selection
     from gfxlens.tools.show import show_kernel
 
-    refuse_to_overwrite(output, paths)
     refuse_terminal(format_name, output)
     with progress_bar():
         report = show_kernel(

@@ -10,9 +10,10 @@ from typing import Any
 import click
 
 from gfxlens.cli import options
-from gfxlens.cli.output import emit, refuse_to_overwrite
+from gfxlens.cli.output import emit
 from gfxlens.cli.progress_bar import progress_bar
 from gfxlens.errors import UsageError
+from gfxlens.files.guard import claim
 
 
 @click.command()
@@ -45,11 +46,12 @@ def tune(
     from gfxlens.tools.tune import tune as run_sweep
     from gfxlens.tune.records import Request
 
-    refuse_to_overwrite(output, [source])
     try:
         words = [word for text in flags for word in shlex.split(text)]
     except ValueError as error:
         raise UsageError(f"cannot split --flags: {error}") from error
+    if rest["compiler"]:
+        claim(rest["compiler"])
     request = Request(source=source, defines=_values(defines), flags=words, **rest)
     with ExitStack() as stack, progress_bar():
         # The builds are in sessions of their own, so these signals must unwind as Ctrl-C does.

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from gfxlens.errors import InputError
 from gfxlens.files.confinement import admit
+from gfxlens.files.guard import claim
 
 
 def read_small_file(path: Path, most_bytes: int) -> bytes:
     admit(path)
+    claim(path)
     try:
         with path.open("rb") as stream:
             if os.fstat(stream.fileno()).st_size > most_bytes:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from gfxlens.errors import InputError, UsageError
+from gfxlens.files.guard import claim
 from gfxlens.tune.processes import Job, Runner
 from gfxlens.tune.records import Request
 
@@ -78,6 +79,7 @@ def _recorded(request: Request) -> tuple[Path, Path, list[str]] | None:
     else:
         databases = [path for up in source.parents for path in (up / name, up / "build" / name) if path.is_file()]
     for database in databases:
+        claim(database)
         try:
             for entry in msgspec.json.decode(database.read_text("utf-8-sig"), type=list[_Entry]):
                 cwd = (database.parent / entry.directory).absolute()
