@@ -13,6 +13,8 @@ from gfxlens.files.limits import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_UNPACK
 from gfxlens.wording import size
 
 MAX_NESTING = 8
+HEAD_BYTES = 64
+"""Enough to tell any binary format."""
 
 
 class Skipped(Struct, frozen=True):

@@ -7,15 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gfxlens.binaries import elf, triton
-from gfxlens.binaries.blob import MAX_NESTING, Blob, Place, Skipped
+from gfxlens.binaries.blob import HEAD_BYTES, MAX_NESTING, Blob, Place, Skipped
 from gfxlens.binaries.code_object import unsupported_reason
-from gfxlens.binaries.containers import CONTAINERS, HEAD_BYTES
+from gfxlens.binaries.containers import CONTAINERS, is_binary
 from gfxlens.errors import InputError
 from gfxlens.files.confinement import admit, watch
 from gfxlens.files.finding import InputFile
 from gfxlens.files.paths import path_text
 
-__all__ = ["HEAD_BYTES", "Found", "is_binary", "walk_file"]
+__all__ = ["HEAD_BYTES", "Found", "is_binary", "is_intermediate", "unreadable", "walk_file"]
 
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SPIRV = b"\x03\x02\x23\x07"
@@ -23,11 +23,6 @@ _SPIRV = b"\x03\x02\x23\x07"
 Found = tuple[Place, Blob | Skipped]
 only_sources: ContextVar[frozenset[str] | None] = ContextVar("only_sources", default=None)
 """Set by a caller that already knows which code objects matter, so that the others are not parsed again."""
-
-
-def is_binary(head: bytes) -> bool:
-    """Whether a file that starts like this can hold machine code for a GPU."""
-    return elf.is_code_object(head) or any(container.recognises(head) for container in CONTAINERS)
 
 
 def is_intermediate(head: bytes) -> bool:

@@ -2,13 +2,14 @@
 
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from gfxlens.binaries import triton
-from gfxlens.binaries.blob import Blob, Skipped
+from gfxlens.binaries.blob import HEAD_BYTES, Blob, Skipped
 from gfxlens.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,37 +19,40 @@ _CHUNK_BYTES = 1 << 20
 _UNBOUNDED_METHODS = {12: "bzip2", 14: "LZMA"}
 
 
-def recognises(head: bytes) -> bool:
-    return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+class Zip(Struct, frozen=True):
+    is_wanted: Callable[[bytes], bool]
+    """Whether to unpack a member that starts with these bytes."""
+
+    def recognises(self, head: bytes) -> bool:
+        return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+    def entries(self, blob: Blob) -> Iterator[Blob | Skipped]:
+        import zipfile
+
+        errors = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError)
+        whole_file = blob.mapped and blob.mapped[0].stat().st_size == len(blob)
+        try:
+            archive = zipfile.ZipFile(blob.mapped[0] if blob.mapped and whole_file else io.BytesIO(blob.data))
+        except errors as error:
+            raise blob.error("cut off or corrupt: the zip file's directory cannot be read") from error
+        with archive:
+            for info in archive.infolist():
+                member = blob.as_member(f"{blob.place.source}!{info.filename}")
+                try:
+                    if unpacked := _unpack(archive, info, member, self.is_wanted):
+                        yield unpacked
+                except InputError as error:
+                    yield Skipped(error.source, "unreadable", error.cause)
+                except errors as error:
+                    yield Skipped(member.place.source, "unreadable", f"cannot be unpacked: {error}")
 
 
-def entries(blob: Blob) -> Iterator[Blob | Skipped]:
-    import zipfile
-
-    errors = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError)
-    whole_file = blob.mapped and blob.mapped[0].stat().st_size == len(blob)
-    try:
-        archive = zipfile.ZipFile(blob.mapped[0] if blob.mapped and whole_file else io.BytesIO(blob.data))
-    except errors as error:
-        raise blob.error("cut off or corrupt: the zip file's directory cannot be read") from error
-    with archive:
-        for info in archive.infolist():
-            member = blob.as_member(f"{blob.place.source}!{info.filename}")
-            try:
-                if unpacked := _unpack(archive, info, member):
-                    yield unpacked
-            except InputError as error:
-                yield Skipped(error.source, "unreadable", error.cause)
-            except errors as error:
-                yield Skipped(member.place.source, "unreadable", f"cannot be unpacked: {error}")
-
-
-def _unpack(archive: "zipfile.ZipFile", info: "zipfile.ZipInfo", member: Blob) -> Blob | None:
-    from gfxlens.binaries.walk import HEAD_BYTES, is_binary  # the walk imports every container
-
+def _unpack(
+    archive: "zipfile.ZipFile", info: "zipfile.ZipInfo", member: Blob, is_wanted: Callable[[bytes], bool]
+) -> Blob | None:
     with _open(archive, info, member) as stream:
         data = bytearray(stream.read(HEAD_BYTES))
-        if not is_binary(bytes(data)):
+        if not is_wanted(bytes(data)):
             return None
         member.reserve(info.file_size)
         while chunk := stream.read(_CHUNK_BYTES):
