@@ -7,6 +7,7 @@ from gfxlens.binaries.assembly import is_listing, read_listing
 from gfxlens.binaries.blob import Blob, Place
 from gfxlens.binaries.code_object import CodeObject
 from gfxlens.errors import InputError
+from gfxlens.files.finding import list_files
 
 # The callees come last, so that the descriptors are expressions. YAML would read the name `y` as true.
 SOURCE = """__device__ float later(float* p, int n);
@@ -25,6 +26,11 @@ def assembly(compile_hip):
     return compile_hip(EXAMPLES / "gemm.hip", "gfx942", ("-S",)).read_text()
 
 
+@pytest.fixture
+def is_claimed(save):
+    return lambda text: is_listing(list_files([save(text.encode())])[0][0])
+
+
 @pytest.mark.parametrize(
     ("target", "flags"),
     [
@@ -35,19 +41,59 @@ def assembly(compile_hip):
         ("gfx1030", ("-mwavefrontsize64", "-mcumode", "-mcode-object-version=4", "-g")),
     ],
 )
-def test_kernels_equal_those_of_the_object(compile_hip, target, flags):
+def test_kernels_equal_those_of_the_object(compile_hip, is_claimed, target, flags):
     built = CodeObject(Blob.from_file(compile_hip(SOURCE, target, flags), Place("k", "k", "k")))
     content = compile_hip(SOURCE, target, (*flags, "-S")).read_bytes()
     listed = read_listing(content.decode(), "k", None, None)
-    assert is_listing(content[:4096])
+    assert is_claimed(content.decode())
     assert listed.kernels == [replace(kernel, code_bytes=None) for kernel in built.kernels()]
     assert (listed.target, listed.compiler) == (target, built.compiler)
 
 
-def test_windows_line_endings_and_a_bom(assembly):
-    saved = "\ufeff" + assembly.replace("\n", "\r\n")
-    assert is_listing(saved.encode()[:4096])
-    assert read_listing(saved, "k", None, None) == read_listing(assembly, "k", None, None)
+LICENCE = 'Copyright "Someone". Permission is granted to\nimport and\nexport this file.\n' * 200
+SAVED = {
+    "CR": lambda text: text.replace("\n", "\r"),
+    "CRLF and a BOM": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "line comments": lambda text: "".join(f"; {line}\n// {line}\n# {line}\n" for line in LICENCE.splitlines()) + text,
+    "a block comment": lambda text: f"/* {LICENCE} */\n{text}",
+    "definitions": lambda text: "".join(f".set size{index}, {index}\n" for index in range(999)) + text,
+    "a pasted command": lambda text: f"$ cat gemm.s\n{text}",
+}
+
+
+@pytest.fixture(scope="module", params=["assembly", "disassembly"])
+def listing_text(request, assembly, compile_hip, llvm):
+    if request.param == "assembly":
+        return assembly
+    path = compile_hip(EXAMPLES / "gemm.hip", "gfx942")
+    return run(llvm("llvm-objdump"), "-d", path.name, cwd=path.parent).replace(path.name, "gemm-gfx942.co")
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_listing_as_users_save_it_gives_the_same_result(cli, save, listing_text, way):
+    def results(text):
+        path = save(text.encode(), "folder/gemm.s")
+        kernels = cli("kernels", path.parent, "-f", "json").json["kernels"]
+        return kernels, cli("show", path, "-k", kernels[0]["symbol"], "-f", "json").json
+
+    clean = results(listing_text)
+    assert len(clean[0]) == 2
+    assert clean[1]["loops"]
+    assert results(SAVED[way](listing_text)) == clean
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_named_as_the_cause(cli, save, listing_text, encoding):
+    result = cli("kernels", save(("\ufeff" + listing_text.replace("\n", "\r\n")).encode(encoding)))
+    assert result.code == 2
+    assert "UTF-16" in result.err
+
+
+def test_a_long_symbol_table_may_precede_the_disassembly(compile_hip, llvm, is_claimed):
+    path = compile_hip("".join(f"__global__ void kernel{index}() {{}}\n" for index in range(30)), "gfx942")
+    text = run(llvm("llvm-objdump"), "-d", "-t", path)
+    assert text.index("Disassembly") > 4096
+    assert is_claimed(text)
 
 
 def test_tritons_lds_comes_from_its_json(assembly):
@@ -67,10 +113,10 @@ def test_macros_are_refused(assembly):
         read_listing(assembly + ".rept 4\ns_nop 0\n.endr", "k", None, None)
 
 
-def test_disassembly_has_kernels_but_no_resources(compile_hip, llvm):
+def test_disassembly_has_kernels_but_no_resources(compile_hip, llvm, is_claimed):
     path = compile_hip(SOURCE, "gfx1100")
     text = run(llvm("llvm-objdump"), "-d", path.name, cwd=path.parent)
-    assert is_listing(text.encode()[:4096])
+    assert is_claimed(text)
     with pytest.raises(InputError, match="--target"):
         read_listing(text, "k", None, None)
     listed = read_listing(text, "k", None, "gfx1100")
@@ -89,14 +135,16 @@ def test_labels_of_hand_written_code_are_not_kernels(library, llvm):
         assert listed.target == "gfx942"
 
 
-def test_other_text_is_not_claimed(compile_hip, llvm):
+def test_other_text_is_not_claimed(compile_hip, llvm, assembly, is_claimed):
     x86 = run(llvm("clang"), "-x", "c", "-", "-S", "-o", "-", input="int f(void) { return 1; }")
     ir = compile_hip(SOURCE, "gfx942", ("-S", "-emit-llvm")).read_text()
     for text in (
         x86,
         ir,
         SOURCE,
+        f"A report.\n```\n{assembly}```\n",
+        "A line of a build log.\n" * 999 + assembly,
         "error: .amdgcn_target directive does not match\n",
         "k.co:\tfile format elf64-amdgpu\n",
     ):
-        assert not is_listing(text.encode()[:4096])
+        assert not is_claimed(text)

@@ -72,9 +72,9 @@ class ObjectProgram(CodeObject):
 
 class ListedProgram:
     def __init__(self, blob: Blob, assumed: TargetId | None) -> None:
-        from gfxlens.binaries.assembly import read_listing
+        from gfxlens.binaries.assembly import listing_text, read_listing
 
-        text = str(blob.data, "utf-8-sig", errors="replace")
+        text = listing_text(blob)
         self._listed = read_listing(text, blob.place.source, blob.sidecar, str(assumed) if assumed else None)
         self.target = parse_target_id(self._listed.target, lenient=True)
         self.compiler = self._listed.compiler

@@ -37,7 +37,7 @@ def is_listing_file(file: InputFile) -> bool:
             return False
     from gfxlens.binaries.assembly import is_listing
 
-    return is_listing(file.head)
+    return is_listing(file)
 
 
 def walk_file(file: InputFile) -> Iterator[Found]:

@@ -14,7 +14,7 @@ from gfxlens.isa.expressions import Symbols
 from gfxlens.isa.listing_flow import Flow, Line
 from gfxlens.isa.operand_text import TextOperands, mnemonic_of
 
-__all__ = ["Directives", "Line", "Listing", "listing_from_rows", "parse_listing"]
+__all__ = ["INSTRUCTION", "Directives", "Line", "Listing", "listing_from_rows", "parse_listing"]
 
 INSTRUCTION = re.compile(
     r"(?:[sv]|ds|t?buffer|flat|global|scratch|image|lds|tensor|cluster)_\w+(?:\s|$)|exp(?:ort)?\s", re.IGNORECASE
@@ -83,7 +83,7 @@ def parse_listing(text: str) -> Listing:
     """Lines that are neither instructions, labels nor known directives are passed over."""
     parser = _Parser(has_addresses=_ADDRESS.search(text) is not None and ".amdhsa_kernel" not in text)
     read = parser.dumped_line if parser.has_addresses else parser.assembly_line
-    for line in text.removeprefix("\ufeff").split("\n"):
+    for line in text.split("\n"):
         read(line.rstrip())
     return parser.finish()
 
@@ -170,7 +170,7 @@ class _Parser:
             if self._pending[-1] in self.declared:
                 self._location = None
             line = line[label.end() :]
-        if "/*" in line and '"' not in line:
+        if "/*" in line and '"' not in line.partition("/*")[0]:
             self._in_comment = "*/" not in line.rpartition("/*")[2] and "/*" in _COMMENT.split(line)[0]
         text = _without_comments(line)
         if assignment := _ASSIGNMENT.match(text):
