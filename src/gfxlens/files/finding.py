@@ -1,17 +1,19 @@
 """Finds the files under the paths that a user gives."""
 
+import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
-from gfxlens.errors import InputError
-from gfxlens.files.confinement import admit
+from gfxlens.errors import InputError, NotAFileError
+from gfxlens.files.confinement import admit, watch
 from gfxlens.files.paths import PathLike, path_text
 
 _HEAD_BYTES = 4096
+_Inode = tuple[int, int]
 
 
 class InputFile(Struct, frozen=True):
@@ -31,42 +33,69 @@ class InputFile(Struct, frozen=True):
 
 
 def list_files(paths: Iterable[PathLike]) -> tuple[list[InputFile], list[InputError]]:
-    """Every file once, however many links lead to it, and the files in folders that cannot be opened."""
-    files, failures = [], []
-    seen: set[tuple[int, int]] = set()
+    """Every file once, however many links lead to it, and everything in the folders that is not read.
+
+    What has no content to read is a NotAFileError. A named path that cannot be read raises its error.
+    """
+    walk = _Walk()
     for root in map(Path, paths):
-        for found in _visit(root, root, seen):
-            if isinstance(found, InputFile):
-                files.append(found)
-            else:
-                failures.append(found)
-    return files, failures
+        walk.visit(root, root)
+    # Links to folders are not followed, as they can lead anywhere. A virtual environment's `lib64` only repeats `lib`.
+    for inode, link in walk.folder_links.items():
+        if inode not in walk.seen:
+            walk.failures.append(NotAFileError(path_text(link), "a link to a folder; name it as a PATH to read it"))
+    return walk.files, walk.failures
 
 
-def _visit(path: Path, root: Path, seen: set[tuple[int, int]]) -> Iterator[InputFile | InputError]:
-    try:
+class _Walk:
+    def __init__(self) -> None:
+        self.files: list[InputFile] = []
+        self.failures: list[InputError] = []
+        self.seen: set[_Inode] = set()
+        self.folder_links: dict[_Inode, Path] = {}
+
+    def visit(self, path: Path, root: Path, *, is_link: bool = False) -> None:
+        try:
+            try:
+                if not is_link or self._leads_to_file(path):
+                    self._read(path, root)
+            except OSError as error:
+                raise InputError(path_text(path), (error.strerror or str(error)).lower()) from error
+        except InputError as error:
+            if path == root:
+                raise
+            self.failures.append(error)
+
+    def _leads_to_file(self, link: Path) -> bool:
+        try:
+            status = watch(link).stat()
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                raise NotAFileError(path_text(link), "a link that loops") from error
+            if error.errno in (errno.ENOENT, errno.ENOTDIR):
+                raise NotAFileError(path_text(link), "a link to nothing") from error
+            raise
+        if stat.S_ISDIR(status.st_mode):
+            self.folder_links.setdefault((status.st_dev, status.st_ino), link)
+        elif not stat.S_ISREG(status.st_mode):
+            raise NotAFileError(path_text(link), "a link to a pipe, socket or device")
+        return stat.S_ISREG(status.st_mode)
+
+    def _read(self, path: Path, root: Path) -> None:
         admit(path)
         status = path.stat()
-        if (status.st_dev, status.st_ino) in seen:
+        if not stat.S_ISDIR(status.st_mode) and not stat.S_ISREG(status.st_mode):
+            if path == root:
+                advice = "save a pipe's content to a file first"
+                raise InputError(path_text(path), f"not a regular file or a folder; {advice}")
+            raise NotAFileError(path_text(path), "a pipe, socket or device")
+        if (status.st_dev, status.st_ino) in self.seen:
             return
-        seen.add((status.st_dev, status.st_ino))
+        self.seen.add((status.st_dev, status.st_ino))
         if stat.S_ISDIR(status.st_mode):
-            # Links last, so that a library is reported under its real name. Links to folders are not followed: they
-            # can lead anywhere, and a virtual environment's `lib64` only repeats `lib`.
-            for entry in sorted(os.scandir(path), key=lambda entry: (entry.is_symlink(), entry.name)):
-                if not entry.is_symlink() or entry.is_file():
-                    yield from _visit(path / entry.name, root, seen)
-        elif stat.S_ISREG(status.st_mode):
+            # Links last, so that a library is reported under its real name.
+            for is_link, name in sorted((entry.is_symlink(), entry.name) for entry in os.scandir(path)):
+                self.visit(path / name, root, is_link=is_link)
+        else:
             with path.open("rb") as stream:
-                yield InputFile(path, root, stream.read(_HEAD_BYTES), status.st_size)
-        elif path == root:
-            raise InputError(path, "not a regular file or a folder; save a pipe's content to a file first")
-    except OSError as error:
-        failure = InputError(path_text(path), (error.strerror or str(error)).lower())
-        if path == root:
-            raise failure from error
-        yield failure
-    except InputError as error:
-        if path == root:
-            raise
-        yield error
+                self.files.append(InputFile(path, root, stream.read(_HEAD_BYTES), status.st_size))
