@@ -54,15 +54,18 @@ class Table:
 
     @cached_property
     def _rows(self) -> pl.LazyFrame:
-        return pl.scan_csv(
-            self.file.path.absolute() if self._content is None else self._content,
-            separator=self._separator,
-            eol_char="\r" if b"\n" not in self.file.head and b"\r" in self.file.head[:-1] + self._last_byte else "\n",
-            skip_lines=self._title_lines,
-            infer_schema=False,
-            encoding="utf8-lossy",
-            glob=False,
-        )
+        # Polars takes no path that is not UTF-8. Of an open file it keeps a descriptor of its own.
+        with self.file.path.open("rb") as stream:
+            return pl.scan_csv(
+                stream if self._content is None else self._content,
+                separator=self._separator,
+                eol_char="\r"
+                if b"\n" not in self.file.head and b"\r" in self.file.head[:-1] + self._last_byte
+                else "\n",
+                skip_lines=self._title_lines,
+                infer_schema=False,
+                encoding="utf8-lossy",
+            )
 
     @cached_property
     def columns(self) -> dict[str, str]:
