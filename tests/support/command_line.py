@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
@@ -28,3 +29,9 @@ def run_cli(*arguments):
     with redirect_stdout(out), redirect_stderr(err):
         code = main([str(argument) for argument in arguments])
     return Result(code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+
+def installed_command(*arguments, preamble=""):
+    """The words that run the command in a process of its own, after the preamble's Python code."""
+    script = f"{preamble}\nimport sys\nfrom gfxlens.cli.main import run\nsys.exit(run())"
+    return [sys.executable, "-c", script, *map(str, arguments)]

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (None, 2)])
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM), (None, 2)])
 def test_nothing_is_left(tmp_path, ending, status):
     compiler, pipe, temporary = tmp_path / "hipcc", tmp_path / "pipe", tmp_path / "tmp"
     compiler.write_text(f'#!/bin/sh\nexec 3>"{pipe}"\ntouch "$TMPDIR/part"\nsleep 60 &\necho started >&3\nwait\n')

@@ -3,17 +3,30 @@
 import gc
 import os
 import sys
+import traceback
+from typing import Any
 
 import click
 
-from gfxlens.cli import analyze, compare, kernels, launch, mcp, probe, reference, show, tune
+from gfxlens import signals
+from gfxlens.cli import accidents, analyze, compare, kernels, launch, mcp, probe, reference, show, tune
+from gfxlens.cli.streams import replace_standard_streams
 from gfxlens.errors import GfxlensError
 from gfxlens.render.document import printable
 
-_INTERRUPTED = 130
+_FAILED, _INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (EOFError, BrokenPipeError) as error:  # Click would take one for Ctrl-D, and exit with 1 on the other
+            raise RuntimeError(repr(error)) from error
 
 
 @click.group(
+    cls=_Commands,
     commands=[
         analyze.analyze,
         kernels.kernels,
@@ -40,18 +53,41 @@ def run() -> int:
     """The installed command. It makes millions of small objects and few cycles, so collections are made rare."""
     gc.set_threshold(50_000, 20, 1_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start threads for algebra that we never do
-    status = main()
+    replace_standard_streams()
+    # The server has no file to remove, and unwinding it would wait for its client's next line.
+    status = _main_or_accident() if sys.argv[1:2] == ["mcp"] else signals.unwinding(_main_or_accident)
     gc.freeze()
     return status
 
 
+def _main_or_accident() -> int:
+    """Python would exit with 1, which CI takes for a regression."""
+    try:
+        return main()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BaseException as error:  # a panic in Polars is no Exception
+        if isinstance(error, SystemExit) or signals.is_ending():
+            raise
+        traceback.clear_frames(error.__traceback__)  # frees what may have filled the memory
+        if os.environ.get(accidents.TRACEBACK_VARIABLE):
+            traceback.print_exception(error)
+        _complain(accidents.describe(error))
+        return _FAILED
+
+
 def main(argv: list[str] | None = None) -> int:
+    """An exception that is not one of ours is left to the caller."""
     try:
         return int(gfxlens(argv, prog_name="gfxlens", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
     except GfxlensError as error:
-        print(f"gfxlens: {printable(str(error))}", file=sys.stderr)
+        _complain(str(error))
     except click.Abort:
         return _INTERRUPTED
-    return 2
+    return _FAILED
+
+
+def _complain(message: str) -> None:
+    print(f"gfxlens: {printable(message)}", file=sys.stderr)

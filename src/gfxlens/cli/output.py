@@ -63,10 +63,7 @@ def write_text(output: Path | None, content: str) -> None:
 
 def write(output: Path | None, chunks: Iterable[bytes | memoryview]) -> None:
     if output is None or str(output) == "-":
-        try:
-            sys.stdout.buffer.writelines(chunks)
-            sys.stdout.buffer.flush()
-        except BrokenPipeError:  # `| head` has seen enough, which changes neither the answer nor the exit status
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.stdout.buffer.writelines(chunks)
+        sys.stdout.buffer.flush()
     else:
         write_atomically(output, chunks)

@@ -2,8 +2,6 @@
 
 import re
 import shlex
-import signal
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -53,11 +51,7 @@ def tune(
     if rest["compiler"]:
         claim(rest["compiler"])
     request = Request(source=source, defines=_values(defines), flags=words, **rest)
-    with ExitStack() as stack, progress_bar():
-        # The builds are in sessions of their own, so these signals must unwind as Ctrl-C does.
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) == signal.SIG_DFL:
-                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+    with progress_bar():
         tuning = run_sweep(request)
     emit(tuning, lambda: tune_view(tuning, request.workgroup_size), format_name, output)
 

@@ -3,22 +3,28 @@
 import os
 import signal
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from gfxlens import signals
 from gfxlens.errors import GfxlensError
 from gfxlens.files.confinement import is_confined
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
+    from multiprocessing.process import BaseProcess
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _MAX_WORKERS = 16  # past this, the one process that walks the files cannot keep up
+_PR_SET_PDEATHSIG = 1  # linux/prctl.h
 
 
 class Remote(NamedTuple):
@@ -62,9 +68,14 @@ def ordered_map(
         yield from map(function, chain(first, jobs))
         return
     pending: deque[Future[Result]] = deque()
-    # Polars' threads do not survive a fork, so once it is loaded its jobs must stay in this process.
-    can_fork = not (uses_polars and "polars" in sys.modules)
-    with nullcontext(cluster.executor) if cluster else _pool(workers, can_fork) as pool:
+    context: AbstractContextManager[Executor]
+    if cluster:
+        context = nullcontext(cluster.executor)
+    elif _can_fork(uses_polars):
+        context, function = _processes(workers), partial(_work, function)
+    else:
+        context = _threads(workers)
+    with context as pool:
         for job in chain(first, jobs):
             pending.append(pool.submit(function, job))
             while pending and (pending[0].done() or len(pending) > 4 * workers):
@@ -73,39 +84,77 @@ def ordered_map(
             yield pending.popleft().result()
 
 
+def _can_fork(uses_polars: bool) -> bool:
+    """No other way to start a process is safe in a caller's script that lacks a `__main__` guard."""
+    import multiprocessing
+
+    # A lock that another thread holds, such as an import's, would stay locked for ever in the worker.
+    is_alone = threading.current_thread() is threading.main_thread() and threading.active_count() == 1
+    return (
+        sys.platform == "linux"
+        and is_alone
+        and not (uses_polars and "polars" in sys.modules)  # its threads do not survive a fork
+        and not multiprocessing.current_process().daemon
+        and not is_confined()  # a process pool's semaphores are files
+    )
+
+
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Ctrl-C in the middle of a fork would print a traceback and be lost. It arrives afterwards instead."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT]) if sys.platform == "linux" else None
+def _threads(workers: int) -> Iterator["Executor"]:
+    """These still help, because unpacking and numpy release the interpreter lock."""
+    from concurrent import futures
+
+    pool = futures.ThreadPoolExecutor(workers)
     try:
-        yield
+        yield pool
     finally:
-        if before is not None:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops the workers
-    os.environ["POLARS_MAX_THREADS"] = "1"  # every core has a worker already
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def _pool(workers: int, can_fork: bool) -> Iterator["Executor"]:
+def _processes(workers: int) -> Iterator["Executor"]:
     import multiprocessing
     from concurrent import futures
 
-    # Only forked workers are safe in a caller's script that lacks a `__main__` guard. Elsewhere threads still help,
-    # because unpacking and numpy release the interpreter lock. A process pool's semaphores are files.
-    pool: Executor
-    if can_fork and sys.platform == "linux" and not multiprocessing.current_process().daemon and not is_confined():
-        pool = futures.ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker)
-    else:
-        pool = futures.ThreadPoolExecutor(workers)
+    others = set(multiprocessing.active_children())
+    pool = futures.ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (os.getpid(),))
+    has_started = False
     try:
-        with _interrupts_held():
+        with signals.held():
             pool.submit(int)  # the first job forks every worker
+            has_started = True
         yield pool
     except futures.BrokenExecutor as error:
         raise GfxlensError("a worker was killed, probably for lack of memory; try GFXLENS_JOBS=1") from error
     finally:
-        pool.shutdown(cancel_futures=True)
+        # The pool would wait for ever for the rest of an answer that a signal has cut short, and it knows nothing of
+        # the workers that were forked before a fork failed.
+        if signals.is_ending() or not has_started:
+            _stop(set(multiprocessing.active_children()) - others)
+        else:
+            pool.shutdown(cancel_futures=True)
+
+
+def _stop(workers: "set[BaseProcess]") -> None:
+    for worker in workers:
+        worker.terminate()
+    deadline = time.monotonic() + signals.CLEAN_UP_S
+    for worker in workers:
+        worker.join(max(0, deadline - time.monotonic()))
+        worker.kill()
+
+
+def _start_worker(parent: int) -> None:
+    import ctypes
+
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)  # the parent stops the workers
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))  # or the kernel does, once it is dead
+    if os.getppid() != parent:
+        os._exit(0)
+    os.environ["POLARS_MAX_THREADS"] = "1"  # every core has a worker already
+
+
+def _work(function: Callable[[Job], Result], job: Job) -> Result:
+    return signals.unwinding(partial(function, job))

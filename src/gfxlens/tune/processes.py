@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gfxlens import progress
+from gfxlens import progress, signals
 from gfxlens.errors import UsageError
 from gfxlens.wording import figure
 
@@ -52,7 +52,8 @@ class Runner:
             while waiting or running:
                 while waiting and len(running) < self._jobs:
                     index, job = waiting.popleft()
-                    running[index] = _start(job), time.monotonic() + self._timeout_s
+                    with signals.held():
+                        running[index] = _start(job), time.monotonic() + self._timeout_s
                 progress.report(f"{activity}: {len(done)} of {len(jobs)}", len(done) / len(jobs))
                 time.sleep(_POLL_S)
                 for index, (process, deadline) in list(running.items()):
@@ -63,8 +64,9 @@ class Runner:
                         output = (jobs[index].folder / "log").read_text("utf-8", "replace")
                         done[index] = Outcome("" if status is None else output, self._failure(status))
         finally:
-            for process, _ in running.values():
-                _stop(process)
+            with signals.held():
+                for process, _ in running.values():
+                    _stop(process)
         return [done[index] for index in range(len(jobs))]
 
     def _failure(self, status: int | None) -> str | None:
