@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test fuzz gpu-test lint docs triton libraries examples bench
+.PHONY: demo test fuzz gpu-test lint docs triton libraries examples bench surface
 
 demo: $(READY)
 	$(BIN)/gfxlens analyze examples/built
@@ -23,6 +23,10 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python scripts/update_docs.py
+
+# Run at the commit that is released.
+surface: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m release.surface > tests/release/$$(git rev-parse --short=7 HEAD).json
 
 # Real Triton, for the tests of `gfxlens tune`: 300 MB to download.
 triton: $(READY)

@@ -1,0 +1,1 @@
+"""What each release made public, and the test that it all still holds."""
