@@ -9,8 +9,9 @@ class InputError(GfxlensError):
     """A file is missing, cut off, corrupt, foreign or over a limit."""
 
     def __init__(self, source: object, cause: str) -> None:
-        super().__init__(str(source), cause)
-        self.source = str(source)
+        # A path need not be UTF-8, and every output must be able to hold it.
+        self.source = str(source).encode(errors="surrogateescape").decode(errors="backslashreplace")
+        super().__init__(self.source, cause)
         self.cause = cause
 
     def __str__(self) -> str:

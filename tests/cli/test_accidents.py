@@ -133,6 +133,12 @@ def test_a_folder_whose_name_is_not_utf8_is_read(cli, shared, tmp_path, recordin
     assert outputs[1].replace(r"/caf\\xe9", "/plain") == outputs[0]
 
 
+def test_an_error_spells_a_path_that_is_not_utf8(cli, tmp_path):
+    (tmp_path / NOT_UTF8).write_text("{")
+    result = cli("check", BUILT, "--baseline", tmp_path / NOT_UTF8)
+    assert (result.code, rf"{tmp_path}/caf\xe9: not a valid baseline" in result.err) == (2, True)
+
+
 def test_perfxperts_name_for_top(cli):
     compare = ["ci", BUILT, "--targets", "gfx1100", "gfx942"]
     assert cli(*compare, "--top-kernels", 1) == cli(*compare, "--top", 1) != cli(*compare)
