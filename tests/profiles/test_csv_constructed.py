@@ -19,8 +19,8 @@ V1 = "Index,KernelName,gpu-id,queue-id,queue-index,pid,tid,grd,wgr,lds,scr,arch_
 V1_ROW = "0,k.kd,2,0,0,7,7,256,64,0,0,8,0,16,64,0x0,0x1"
 
 
-def kernel(agent="Agent 1", thread=7, start=1000, end=2000):
-    return f"KERNEL_DISPATCH,{agent},{thread},k.kd,5,{start},{end},512,0,16,0,32,64,1,1,100,2,1"
+def kernel(agent="Agent 1", thread=7, start=1000, end=2000, registers="16,0"):
+    return f"KERNEL_DISPATCH,{agent},{thread},k.kd,5,{start},{end},512,0,{registers},32,64,1,1,100,2,1"
 
 
 @pytest.fixture
@@ -69,9 +69,10 @@ def test_converted_from_rocpd_with_two_processes(run):
 
 @pytest.mark.parametrize("agents", [("Agent 1", "Agent 2"), ("1", "2"), ("GPU 0", "GPU 1")])
 def test_each_gpu_decodes_its_own_registers(run, agents):
-    profile = run(kernel_trace=[KERNELS, *map(kernel, agents)], agent_info=AGENTS)
+    rows = kernel(agents[0], registers="12,4"), kernel(agents[1], registers="12,0")
+    profile = run(kernel_trace=[KERNELS, *rows], agent_info=AGENTS)
     assert [gpu.target for gpu in profile.gpus] == ["gfx942", "gfx950"]
-    assert profile.dispatches["allocated_vgprs"].to_list() == [16, 32]
+    assert profile.dispatches["allocated_vgprs"].to_list() == [16, 24]
 
 
 def test_a_broken_companion_costs_only_itself(run):

@@ -70,7 +70,7 @@ def test_api_calls_join_but_registers_need_the_target(recorded):
     profile = recorded("rocprofv3_csv/gfx1151_llamacpp_decode/decode_kernel_trace.csv")
     assert profile.gpus[0].target is None
     assert profile.dispatches["allocated_vgprs"].null_count() == 144
-    assert "agent_info" in profile.notes[0]
+    assert "Give --device" in profile.notes[0]
     assert profile.dispatches.join(profile.api_calls, on=["process", "correlation"], how="semi").height > 0
 
 

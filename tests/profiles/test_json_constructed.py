@@ -6,6 +6,7 @@ import pytest
 
 from gfxlens.errors import InputError
 from gfxlens.files.finding import list_files
+from gfxlens.inputs.corrections import on_device
 from gfxlens.profiles.readers import kineto, rocprofv3_json
 from gfxlens.profiles.source import ProfileFile
 
@@ -174,8 +175,9 @@ def test_every_kind_of_rocprofv3_record(read):
         memory_copy=[record(3, src_agent_id={"handle": 11}, dst_agent_id={"handle": 1}, bytes=64)],
     )
     profile = read(rocprofv3_json, run_of(only))
-    launch = profile.dispatches.select("workgroups", "workgroup_size", "lds_bytes", "scratch_bytes", "allocated_vgprs")
-    assert launch.rows() == [(6, 128, 2048, 16, 248)]
+    launch = profile.dispatches.select("workgroups", "workgroup_size", "lds_bytes", "scratch_bytes", "vgprs")
+    assert launch.rows() == [(6, 128, 2048, 16, 124)]
+    assert on_device(profile, None, None).dispatches["allocated_vgprs"].to_list() == [248]
     assert profile.api_calls.rows() == [("hipLaunchKernel", 100, 30, 1, 5, 1)]
     assert profile.ranges.rows() == [("step", 100, 30, 1, 5, False)]
     assert profile.copies.rows() == [("device to host", 100, 30, 1, 0, 64)]

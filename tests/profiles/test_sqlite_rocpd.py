@@ -6,10 +6,22 @@ from contextlib import closing
 
 import pytest
 from polars.testing import assert_frame_equal
-from support.rocpd import PRIVATE, RUN, SAMPLE, recorded_run, suffix, with_host_activity, write_rocpd
+from support.rocpd import (
+    PRIVATE,
+    RUN,
+    SAMPLE,
+    as_launcher,
+    guid_of,
+    recorded_run,
+    suffix,
+    with_counters,
+    with_host_activity,
+    write_rocpd,
+)
 
-from gfxlens.errors import InputError
+from gfxlens.errors import EmptyRecordingError, InputError
 from gfxlens.files.finding import list_files
+from gfxlens.inputs.corrections import on_device
 from gfxlens.profiles import database
 from gfxlens.profiles.formats import reader
 from gfxlens.profiles.source import ProfileFile
@@ -76,6 +88,7 @@ def test_real_sample_agrees_with_the_writers_view(shared):
     assert profile.dispatches.select(ours.split()).rows() == query(shared / SAMPLE, f"select {theirs} from kernels")
     assert profile.dispatches.select("workgroups", "workgroup_size").row(2) == (512 // 128 * 192, 128)
     assert [(gpu.label, gpu.target, gpu.device.compute_units) for gpu in profile.gpus] == [("GPU 1", "gfx1250", 256)]
+    assert profile.guids == {query(shared / SAMPLE, "select value from rocpd_metadata where tag = 'guid'")[0][0]}
     assert profile.symbols[profile.dispatches["name"][1]].startswith("_ZN2at6native29vectorized_elementwise_kernel")
 
 
@@ -166,9 +179,82 @@ def test_marker_named_by_its_region(one):
     assert read(change(one, script)).ranges["name"].to_list() == ["forward"]
 
 
-def test_counters_make_a_counter_pass(one):
+def test_counters_make_a_counter_pass(shared, runs, one, tmp_path):
     assert not read(one).is_counter_pass
-    assert read(change(one, f"insert into rocpd_pmc_event{suffix(0)} (pmc_id) values (1)")).is_counter_pass
+    assert read(write_rocpd(tmp_path / "pass.db", shared, with_counters(runs[0], SQ_WAVES=4))).is_counter_pass
+
+
+def test_rocprofiler_systems_gives_a_trace(one):
+    """Constructed as its `rocpd_processor.cpp` fills the tables."""
+    expected, end = read(one), suffix(0)
+    script = f"""update rocpd_string{end} set string = 'rocm_hip_api' where string = 'HIP_RUNTIME_API_EXT';
+        update rocpd_string{end} set string = 'rocm_marker_api' where string = 'MARKER_CORE_RANGE_API';
+        update rocpd_string{end} set string = 'rocm_hsa_api' where string = 'HSA_CORE_API';
+        update rocpd_string{end} set string = 'rocm_memory_copy' where string = 'MEMORY_COPY';
+        update rocpd_string{end} set string = 'rocm_kernel_dispatch' where string = 'KERNEL_DISPATCH';
+        update rocpd_string{end} set string = 'step "é" of 908' where string = 'roctxThreadRangeA';
+        update rocpd_event{end} set extdata = '{{}}';
+        insert into rocpd_string{end} (id, string) values (7000, 'amd_smi');
+        insert into rocpd_event{end} (id, category_id, stack_id) values (7000, 7000, 0);
+        insert into rocpd_info_pmc{end} (id, nid, pid, name, symbol) values (1, 1, 908, 'device_temp', 'Temp');
+        insert into rocpd_pmc_event{end} (event_id, pmc_id, value) values (7000, 1, 41);"""
+    profile = read(change(one, script))
+    assert_same(profile, expected)
+    assert (len(profile.api_calls), len(profile.ranges), len(profile.copies), len(profile.counters)) == (200, 1, 2, 0)
+
+
+def test_a_launcher_adds_only_its_guid(shared, runs, one, tmp_path):
+    launcher = as_launcher(runs[1])
+    merged = read(write_rocpd(tmp_path / "merged.db", shared, launcher, runs[0]))
+    assert_same(merged, read(one))
+    assert (read(one).guids, merged.guids) == ({guid_of(runs[0])}, {guid_of(runs[0]), guid_of(launcher)})
+    with pytest.raises(EmptyRecordingError):
+        read(write_rocpd(tmp_path / "launcher.db", shared, launcher))
+
+
+def values(profile):
+    return dict(profile.counters["counter", "value"].rows())
+
+
+def test_merged_passes_count_once_and_their_ranks_add_up(shared, runs, tmp_path):
+    ranks = [runs[0], with_host_activity(runs[0], 909)]
+    first = [with_counters(rank, SQ_WAVES=waves) for rank, waves in zip(ranks, (4, 8), strict=True)]
+    second = [with_counters(rank, TCC_HIT_sum=5) for rank in ranks]
+    profile = read(write_rocpd(tmp_path / "merged.db", shared, first[0], *second, first[1]))
+    assert (len(profile.dispatches), len(profile.guids), profile.is_counter_pass) == (400, 4, True)
+    assert values(profile) == {"SQ_WAVES": 6, "TCC_HIT_sum": 5}
+    assert "1 other counter pass" in profile.notes[0]
+
+
+def test_a_trace_merged_with_a_pass_keeps_its_timeline(shared, runs, one, tmp_path, cli):
+    counted = with_counters(with_host_activity(runs[0], 909, dispatches=150), SQ_WAVES=4)
+    merged = write_rocpd(tmp_path / "merged.db", shared, counted, runs[0])
+    ours, alone = (cli("analyze", path, "--format", "json").json["summary"] for path in (merged, one))
+    assert ours["timeline"]["splits"]
+    assert (ours["timeline"], ours["kernel_time_ns"]) == (alone["timeline"], alone["kernel_time_ns"])
+    assert values(read(merged)) == {"SQ_WAVES": 4}
+
+
+def test_a_rank_with_counters_beside_one_without_is_no_rerun(shared, runs, tmp_path):
+    other = with_counters(runs[0], SQ_WAVES=4) | {"machine": 2}
+    profile = read(write_rocpd(tmp_path / "merged.db", shared, runs[0], other))
+    assert len(profile.dispatches) == 400
+    assert len({gpu.label for gpu in profile.gpus}) == len(profile.gpus) > 1
+
+
+def test_a_pass_over_other_kernels_is_no_rerun(shared, runs, tmp_path):
+    passes = with_counters(runs[0], SQ_WAVES=4), with_counters(runs[1], TCC_HIT_sum=5)
+    assert len(read(write_rocpd(tmp_path / "merged.db", shared, *passes)).dispatches) == 320
+
+
+@pytest.mark.parametrize(("never_ran", "allocated"), [((12, 0), 32), ((12, 4), 16), ((24, 0), None)])
+def test_a_kernel_that_never_ran_decides_the_registers(shared, runs, tmp_path, never_ran, allocated):
+    symbols = [symbol | {"arch_vgpr_count": 16, "accum_vgpr_count": 0} for symbol in runs[0]["kernel_symbols"]]
+    unused = symbols[0] | {"kernel_id": 999_999, "arch_vgpr_count": never_ran[0], "accum_vgpr_count": never_ran[1]}
+    run = runs[0] | {"kernel_symbols": [*symbols, unused]}
+    (path := tmp_path / "constructed.json").write_text(json.dumps({"rocprofiler-sdk-tool": [run]}))
+    for profile in (read(path, "rocprofv3_json"), read(write_rocpd(tmp_path / "constructed.db", shared, run))):
+        assert set(on_device(profile, None, None).dispatches["allocated_vgprs"]) == {allocated}
 
 
 def test_missing_values_are_unknown(one):

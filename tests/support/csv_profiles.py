@@ -3,6 +3,7 @@
 import csv
 
 from gfxlens.files.finding import list_files
+from gfxlens.inputs.corrections import on_device
 from gfxlens.profiles.formats import candidates, reader
 from gfxlens.profiles.source import ProfileFile
 
@@ -15,7 +16,7 @@ def read_csv_profile(path):
     file = profile_file(path)
     profiles = [profile for name in candidates(file) if (profile := reader(name)(file))]
     assert len(profiles) <= 1, "two readers took one file"
-    return profiles[0] if profiles else None
+    return on_device(profiles[0], None, None) if profiles else None
 
 
 def rows_of(path):

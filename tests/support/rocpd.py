@@ -6,6 +6,7 @@ Columns are filled as rocprofiler-sdk's `generateRocpd.cpp` fills them.
 import gzip
 import json
 import sqlite3
+import uuid
 from contextlib import closing
 
 SAMPLE = "profiles/rocpd/gfx1250_flydsl_gemm/146104_results.db"
@@ -22,19 +23,40 @@ def recorded_run(shared):
     return json.loads(gzip.decompress((shared / RUN).read_bytes()))["rocprofiler-sdk-tool"][0]
 
 
+def guid_of(run):
+    """It differs with the process id, the dispatches' times and the counters. A run's key `guid` overrides it."""
+    kernels = run["buffer_records"]["kernel_dispatch"]
+    times = [(kernel["start_timestamp"], kernel["end_timestamp"]) for kernel in kernels[:1] + kernels[-1:]]
+    identity = repr((run["metadata"]["pid"], len(kernels), times, run.get("pmc")))
+    return run.get("guid") or str(uuid.uuid5(uuid.NAMESPACE_OID, identity))
+
+
+def with_counters(run, **values):
+    """The run as a counter pass, in which every dispatch has these values."""
+    return run | {"pmc": values}
+
+
+def as_launcher(run):
+    """The run's host activity without its kernels and copies."""
+    return run | {"buffer_records": run["buffer_records"] | {"kernel_dispatch": [], "memory_copy": []}}
+
+
 def write_rocpd(path, shared, *runs):
-    """One process for each run, laid out as by `rocpd merge`: its own tables, and views over their union."""
+    """One process for each run, laid out as by `rocpd merge`: its own tables, and views over their union.
+
+    A run has the same GUID in every file, so several runs make what merging their single files would.
+    """
     with closing(sqlite3.connect(f"{(shared / SAMPLE).as_uri()}?immutable=1", uri=True)) as sample:
         metadata = dict(sample.execute("select tag, value from rocpd_metadata"))
         schema = sample.execute("select type, name, sql from sqlite_master where name not like 'sqlite%'").fetchall()
-    uuid = metadata["uuid"]
+    ending = metadata["uuid"]
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("begin")
         for kind, name, sql in schema:
             if kind == "table":
-                for index in range(len(runs)):
-                    database.execute(sql.replace(uuid, suffix(index)).replace(metadata["guid"], f"constructed-{index}"))
-            elif uuid in sql:
+                for index, run in enumerate(runs):
+                    database.execute(sql.replace(ending, suffix(index)).replace(metadata["guid"], guid_of(run)))
+            elif ending in sql:
                 parts = " union all ".join(f"select * from {name}{suffix(index)}" for index in range(len(runs)))
                 database.execute(f"create view {name} as {parts}")
             else:
@@ -48,7 +70,7 @@ class _Writer:
     def __init__(self, database, index, run):
         self.database, self.index, self.run = database, index, run
         self.pid = run["metadata"]["pid"]
-        self.owner = {"nid": 1, "pid": self.pid}
+        self.owner = {"nid": run.get("machine", 1), "pid": self.pid}
         self.agents = {agent["id"]["handle"]: agent["node_id"] for agent in run["agents"]}
         self.strings = {}
         self.known = set()
@@ -85,7 +107,8 @@ class _Writer:
     def write(self):
         self.insert("metadata", tag="schema_version", value="3")
         self.insert("metadata", tag="uuid", value=suffix(self.index))
-        self.insert("info_node", id=1, hash=1, machine_id=PRIVATE, hostname=PRIVATE)
+        self.insert("metadata", tag="guid", value=guid_of(self.run))
+        self.insert("info_node", id=self.owner["nid"], hash=1, machine_id=PRIVATE, hostname=PRIVATE)
         self.once("info_process", self.pid, command=PRIVATE, environment=json.dumps({"TOKEN": PRIVATE}))
         for agent in self.run["agents"]:
             self.agent(agent)
@@ -127,7 +150,10 @@ class _Writer:
         )
 
     def dispatch(self, record):
-        info = record["dispatch_info"]
+        info, span = record["dispatch_info"], self.span(record)
+        for id_, (name, value) in enumerate(self.run.get("pmc", {}).items(), 1):
+            counter = self.once("info_pmc", id_, name=name, symbol=name)
+            self.insert("pmc_event", event_id=span["event_id"], pmc_id=counter, value=value)
         self.insert(
             "kernel_dispatch",
             id=info["dispatch_id"],
@@ -137,7 +163,7 @@ class _Writer:
             region_name_id=self.string(""),
             **{name: info[name] for name in ("kernel_id", "dispatch_id", "private_segment_size", "group_segment_size")},
             **{f"{name}_{axis}": info[name][axis] for name in ("grid_size", "workgroup_size") for axis in "xyz"},
-            **self.span(record),
+            **span,
         )
 
     def copy(self, record):

@@ -1,15 +1,25 @@
 """What is applied once to every profile, whichever reader it came from."""
 
+import polars as pl
 from msgspec.structs import replace
 
 from gfxlens.hardware.devices import Device
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.registers import with_allocated_registers
 
 
 def on_device(profile: Profile, device: Device | None, target: str | None) -> Profile:
-    """A device overrides what the profile says. A bare target only fills in what it leaves out."""
+    """The profile on its GPUs, with the allocated registers worked out.
+
+    A device overrides what the profile says. A bare target only fills in what it leaves out.
+    """
     gpus = [
         replace(gpu, target=device.target, device=device) if device else replace(gpu, target=gpu.target or target)
         for gpu in profile.gpus
     ]
-    return replace(profile, gpus=gpus)
+    profile = with_allocated_registers(replace(profile, gpus=gpus))
+    unknown = [index for index, gpu in enumerate(gpus) if gpu.target is None]
+    if unknown and profile.dispatches.select((pl.col("gpu").is_in(unknown) & (pl.col("vgprs") > 0)).any()).item():
+        note = "The profile does not name its GPU, so allocated registers and occupancy are unknown. Give --device."
+        return replace(profile, notes=[*profile.notes, note])
+    return profile

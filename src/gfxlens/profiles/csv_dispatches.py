@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from gfxlens.profiles.csv_table import Kind, Table
-from gfxlens.profiles.launches import allocated_sgprs, allocated_vgprs, kernel_name, workgroups
-from gfxlens.profiles.profile import DISPATCHES, Gpu, conform
+from gfxlens.profiles.launches import kernel_name, workgroups
+from gfxlens.profiles.profile import DISPATCHES, conform
 from gfxlens.wording import count
 
 Columns = dict[str, tuple[str, Kind]]
@@ -61,28 +61,19 @@ def gpu_index(agent: pl.Expr, agents: Collection[str]) -> pl.Expr:
     return agent.cast(pl.String).replace_strict(indices, default=None, return_dtype=pl.UInt16)
 
 
-def dispatches(rows: pl.DataFrame, gpus: Mapping[str, Gpu]) -> pl.DataFrame:
-    """From `agent`, `items_x`, `threads_x` (and y, z if recorded), `vgprs`, `accumulators` and `sgprs`."""
+def dispatches(rows: pl.DataFrame, agents: Collection[str]) -> pl.DataFrame:
+    """From `agent`, `items_x` and `threads_x` (and y, z if recorded). The agents are in the order of the GPUs."""
     axes = [axis for axis in "xyz" if f"items_{axis}" in rows.columns]
     threads = [pl.when(pl.col(f"threads_{axis}") > 0).then(f"threads_{axis}") for axis in axes]
     workgroup_size = pl.lit(1, pl.Int64)
     for along_axis in threads:
         workgroup_size *= along_axis
-    vgprs, sgprs = [], []
-    for target in {gpu.target for gpu in gpus.values()}:
-        is_on_target = pl.col("gpu").is_in([index for index, gpu in enumerate(gpus.values()) if gpu.target == target])
-        # Every kernel has registers, so 0 means that they were not recorded.
-        allocated = allocated_vgprs(target, pl.col("vgprs"), pl.col("accumulators"))
-        vgprs.append(pl.when(is_on_target & (pl.col("vgprs") > 0)).then(allocated))
-        sgprs.append(pl.when(is_on_target & (pl.col("sgprs") > 0)).then(allocated_sgprs(target, pl.col("sgprs"))))
     names = rows.select(pl.col("name").unique()).with_columns(
         plain=kernel_name(pl.col("name").cast(pl.String)).cast(pl.Categorical)
     )
-    frame = rows.with_columns(gpu=gpu_index(pl.col("agent"), gpus)).with_columns(
+    frame = rows.with_columns(gpu=gpu_index(pl.col("agent"), agents)).with_columns(
         name=pl.col("name").replace_strict(names["name"], names["plain"]),
         workgroups=workgroups([pl.col(f"items_{axis}") for axis in axes], list(threads)),
         workgroup_size=workgroup_size.cast(pl.Int32, strict=False),
-        allocated_vgprs=pl.coalesce(vgprs),
-        allocated_sgprs=pl.coalesce(sgprs),
     )
     return conform(DISPATCHES, frame).sort("start_ns", maintain_order=True, nulls_last=True)

@@ -20,7 +20,10 @@ DISPATCHES: Schema = {
     "lds_bytes": pl.Int32,  # static plus dynamic
     "static_lds_bytes": pl.Int32,  # for formats that record only this part
     "scratch_bytes": pl.Int32,  # per thread
-    "allocated_vgprs": pl.Int16,  # AGPRs included, and the profiler's miscounts corrected
+    "vgprs": pl.Int16,  # these three are the profiler's own figures, whose meaning depends on the GPU
+    "accumulators": pl.Int16,
+    "sgprs": pl.Int16,
+    "allocated_vgprs": pl.Int16,  # AGPRs included; `on_device` works out these two
     "allocated_sgprs": pl.Int16,  # null from gfx10 on, where the figure is a constant
 }
 API_CALLS: Schema = {**_SPAN, "thread": pl.Int32, "correlation": pl.Int64}
@@ -93,6 +96,8 @@ class Profile(Struct, kw_only=True):
     """Measured bytes or operations per second: `memory`, `l2`, `l1`, `lds`, `vector_fp32`, `matrix_fp16` and so on."""
     symbols: dict[str, str] = {}
     """Mangled names by dispatch name, where the profile has both."""
+    loaded_registers: frozenset[tuple[int, int]] = frozenset()
+    """The `vgprs` and `accumulators` of every loaded kernel, run or not, if the machine has one kind of GPU."""
     is_counter_pass: bool = False
     """Counter collection runs kernels one at a time with long pauses, so the gaps between them mean nothing."""
     notes: list[str] = []

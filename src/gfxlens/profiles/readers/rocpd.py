@@ -1,22 +1,27 @@
-"""rocpd, the SQLite output of rocprofv3, as rocprofiler-sdk's `generateRocpd.cpp` writes it.
+"""rocpd, the SQLite output of rocprofv3, as `generateRocpd.cpp` writes it, and of rocprofiler-systems.
 
-Each process has its own tables, whose names end in its UUID. The views over them are slow, so they are not used.
+Each process has its own tables, whose names end in its UUID; `rocpd merge` copies them side by side. The views over
+them are slow, so they are not used.
 Schema 4 moves times, threads, agents and categories into tables of their own.
 """
 
 from typing import NamedTuple
 
 import polars as pl
+from msgspec.structs import replace
 
 from gfxlens.profiles import launches
-from gfxlens.profiles.counters import MEANS, by_kernel
+from gfxlens.profiles.counters import MEANS
 from gfxlens.profiles.database import Database, open_database, quoted
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
+from gfxlens.profiles.rocpd_passes import Recording, combine
 from gfxlens.profiles.source import ProfileFile
 
 _DISPATCH_TABLE = "rocpd_kernel_dispatch"
 _CORRELATION = "e.stack_id"  # `correlation_id` holds the external id, which is mostly 0
 _IS_TIMED = (pl.col("start_ns") > 0) & (pl.col("duration_ns") >= 0)
+# Patterns for rocprofv3's categories, and for those of rocprofiler-systems' `categories.hpp`.
+_HIP_CALLS, _MARKERS = ("HIP_RUNTIME_API*", "rocm_hip_api"), ("MARKER_CORE*", "rocm_marker_api")
 _COPY_NAMES = {
     "MEMORY_COPY_HOST_TO_DEVICE": "host to device",
     "MEMORY_COPY_DEVICE_TO_HOST": "device to host",
@@ -27,7 +32,8 @@ _COPY_NAMES = {
 class _Process(NamedTuple):
     database: Database
     suffix: str
-    guid: str | None
+    guid: str
+    shares_tables: bool
     """Set where processes share tables, in which their ids repeat."""
     number: int
 
@@ -35,7 +41,7 @@ class _Process(NamedTuple):
         return quoted(f"rocpd_{name}{self.suffix}")
 
     def owns(self, alias: str) -> str:
-        return "true" if self.guid is None else f"{alias}.guid = cast(x'{self.guid.encode().hex()}' as text)"
+        return f"{alias}.guid = cast(x'{self.guid.encode().hex()}' as text)" if self.shares_tables else "true"
 
     def join(self, table: str, alias: str, key: str) -> str:
         return f" left join {self.table(table)} {alias} on {alias}.id = t.{key} and {self.owns(alias)}"
@@ -68,27 +74,46 @@ def read(file: ProfileFile) -> Profile | None:
         processes = _processes(database)
         if not any(table.startswith(_DISPATCH_TABLE) for table in database.tables):
             return None
-        if not any(database.has_rows(_DISPATCH_TABLE + process.suffix) for process in processes):
+        working = list(filter(_ran_kernels, processes))  # which a launcher such as torchrun does not
+        if not working:
             raise file.empty("the run has no kernel dispatches; record it with `rocprofv3 --kernel-trace`")
-        agents = [_agents(process) for process in processes]
-        gpus = dict(sorted({agent.place: agent.gpu for own in agents for agent in own}.items()))
-        profile = Profile(sources=[file.file.name], format="rocpd", gpus=list(gpus.values()))
-        for process, own in zip(processes, agents, strict=True):
-            _add(profile, process, {agent.id: list(gpus).index(agent.place) for agent in own})
-        if profile.dispatches["gpu"].has_nulls():
+        agents = [_agents(process) for process in working]
+        gpus = _labelled(dict(sorted({agent.place: agent.gpu for own in agents for agent in own}.items())))
+        recordings = [
+            _recording(process, {agent.id: list(gpus).index(agent.place) for agent in own})
+            for process, own in zip(working, agents, strict=True)
+        ]
+        if any(recording.dispatches["gpu"].has_nulls() for recording in recordings):
             raise file.error("the database is corrupt: a dispatch ran on a GPU that it does not list")
-        _drop_unused_gpus(profile)
-        if profile.is_counter_pass:
-            profile.counters = by_kernel(pl.concat(map(_counters, processes)))
+        guids = frozenset(process.guid for process in processes)
+        profile = Profile(sources=[file.file.name], format="rocpd", gpus=list(gpus.values()), guids=guids)
+        combine(profile, recordings)
+        used = sorted({*profile.dispatches["gpu"].unique(), *profile.copies["gpu"].drop_nulls().unique()})
+        _keep_gpus(profile, used)
         if untimed := profile.dispatches["duration_ns"].null_count():
             profile.notes.append(f"Timestamps are missing or reversed for {untimed:,} of the dispatches.")
-        if len({machine for machine, _ in gpus}) > 1:
+        if len({machine for index, (machine, _) in enumerate(gpus) if index in used}) > 1:
             profile.notes.append("The processes ran on several machines, whose clocks are not aligned.")
         return profile
 
 
-def _drop_unused_gpus(profile: Profile) -> None:
-    used = sorted({*profile.dispatches["gpu"].unique(), *profile.copies["gpu"].drop_nulls().unique()})
+def _ran_kernels(process: _Process) -> bool:
+    return bool(
+        process.database.rows(f"select 1 from {process.table('kernel_dispatch')} t where {process.owns('t')} limit 1")
+    )
+
+
+def _labelled(gpus: dict[tuple[int, int], Gpu]) -> dict[tuple[int, int], Gpu]:
+    """The numbers of GPUs repeat from one machine to the next."""
+    machines = sorted({machine for machine, _ in gpus})
+    if len(machines) < 2:
+        return gpus
+    return {
+        place: replace(gpu, label=f"{gpu.label} of machine {machines.index(place[0])}") for place, gpu in gpus.items()
+    }
+
+
+def _keep_gpus(profile: Profile, used: list[int]) -> None:
     renumbered = _gpu("gpu", {old: new for new, old in enumerate(used)})
     profile.gpus = [profile.gpus[index] for index in used]
     profile.dispatches = profile.dispatches.with_columns(renumbered)
@@ -100,13 +125,14 @@ def _processes(database: Database) -> list[_Process]:
     for table in database.tables:
         if table.startswith(_DISPATCH_TABLE):
             suffix = table.removeprefix(_DISPATCH_TABLE)
+            listed = quoted(f"rocpd_info_process{suffix}")
             rows = database.checked(
-                tuple[str, int], f"select guid, min(pid) from {quoted('rocpd_info_process' + suffix)} group by guid"
+                tuple[str, int], f"select guid, min(pid) from {listed} group by guid order by min(rowid)"
             )
             for guid, pid in rows:
                 taken = {process.number for process in processes}  # containers repeat process ids
                 number = max(taken) + 1 if pid in taken else pid
-                processes.append(_Process(database, suffix, guid if len(rows) > 1 else None, number))
+                processes.append(_Process(database, suffix, guid, len(rows) > 1, number))
     return processes
 
 
@@ -127,45 +153,33 @@ def _agents(process: _Process) -> list[_Agent]:
     return agents
 
 
-def _add(profile: Profile, process: _Process, gpu_of_agent: dict[int, int]) -> None:
+def _recording(process: _Process, gpu_of_agent: dict[int, int]) -> Recording:
     kernels = _kernels(process)
-    dispatches = _dispatches(process, kernels, gpu_of_agent, profile.gpus)
-    profile.dispatches = pl.concat([profile.dispatches, dispatches])
-    profile.api_calls = pl.concat([profile.api_calls, _api_calls(process)])
-    profile.copies = pl.concat([profile.copies, _copies(process, gpu_of_agent)])
-    profile.ranges = pl.concat([profile.ranges, _ranges(process)])
-    profile.is_counter_pass |= process.database.has_rows(f"rocpd_pmc_event{process.suffix}")
-    # A name that stands for several symbols, as after `--truncate-kernels`, identifies none.
-    symbols = kernels.join(dispatches.select(pl.col("name").unique()), on="name").select("name", "symbol").unique()
-    profile.symbols |= dict(symbols.drop_nulls().filter(pl.col("name").is_unique()).iter_rows())
+    return Recording(
+        kernels=kernels,
+        dispatches=_dispatches(process, kernels, gpu_of_agent),
+        api_calls=_api_calls(process),
+        copies=_copies(process, gpu_of_agent),
+        ranges=_ranges(process),
+        counters=_counters(process),
+    )
 
 
 def _kernels(process: _Process) -> pl.DataFrame:
-    numbers = dict.fromkeys(["kernel", "vgprs", "accumulators", "sgprs"], pl.Int64)
+    numbers = dict.fromkeys(["vgprs", "accumulators", "sgprs"], pl.Int16)
     return process.database.frame(
-        {"name": pl.String, "symbol": pl.String, **numbers},
+        {"name": pl.String, "symbol": pl.String, "kernel": pl.Int64, **numbers},
         f"""select ifnull(nullif(display_name, ''), kernel_name), nullif(kernel_name, ''),
             id, arch_vgpr_count, accum_vgpr_count, sgpr_count
             from {process.table("info_kernel_symbol")} t where {process.owns("t")}""",
     ).with_columns(launches.kernel_name(pl.col("name")).cast(pl.Categorical), launches.kernel_name(pl.col("symbol")))
 
 
-def _dispatches(
-    process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int, int], gpus: list[Gpu]
-) -> pl.DataFrame:
-    vgprs = sgprs = pl.lit(None, pl.Int16)
-    for target in {gpus[index].target for index in gpu_of_agent.values()}:
-        is_target = pl.col("agent").is_in([id_ for id_, index in gpu_of_agent.items() if gpus[index].target == target])
-        allocated = launches.allocated_vgprs(target, pl.col("vgprs"), pl.col("accumulators"))
-        vgprs = pl.when(is_target).then(allocated).otherwise(vgprs)
-        sgprs = pl.when(is_target).then(launches.allocated_sgprs(target, pl.col("sgprs"))).otherwise(sgprs)
-
+def _dispatches(process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
     def finish(batch: pl.DataFrame) -> pl.DataFrame:
         named = batch.join(kernels.drop("symbol"), on="kernel", how="left", maintain_order="left").with_columns(
             process=pl.lit(process.number),
             gpu=_gpu("agent", gpu_of_agent),
-            allocated_vgprs=vgprs,
-            allocated_sgprs=sgprs,
         )
         return conform(
             DISPATCHES, named.with_columns(pl.when(_IS_TIMED).then(pl.col("start_ns", "duration_ns")))
@@ -187,7 +201,9 @@ def _dispatches(
 
 
 def _counters(process: _Process) -> pl.DataFrame:
-    """An event has a row for each hardware instance of a counter."""
+    """An event has a row for each hardware instance of a counter. amd-smi's samples belong to no dispatch."""
+    if not process.database.has_rows(f"rocpd_pmc_event{process.suffix}"):
+        return pl.DataFrame(schema=MEANS)
     start, duration = process.span["start_ns"], process.span["duration_ns"]
     return process.database.frame(
         MEANS,
@@ -217,7 +233,7 @@ def _api_calls(process: _Process) -> pl.DataFrame:
         {**process.span, "correlation": _CORRELATION, "name_id": "t.name_id"},
         finish,
         joins=process.joins,
-        where=_in_category(process, "HIP_RUNTIME_API*"),
+        where=_in_category(process, _HIP_CALLS),
     )
 
 
@@ -229,7 +245,7 @@ def _ranges(process: _Process) -> pl.DataFrame:
             ifnull(iif(json_valid(e.extdata), json_extract(e.extdata, '$.message'), null), s.string) as text
             from {process.table("region")} t {process.joins}
             join {process.table("string")} s on s.id = t.name_id and {process.owns("s")}
-            where {_in_category(process, "MARKER_CORE*")} and s.string not in ('roctxGetThreadId', 'roctxMarkA')""",
+            where {_in_category(process, _MARKERS)} and s.string not in ('roctxGetThreadId', 'roctxMarkA')""",
     )
     return conform(RANGES, ranges.filter(_IS_TIMED).with_columns(process=pl.lit(process.number), is_operator=False))
 
@@ -256,9 +272,10 @@ def _copies(process: _Process, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
     )
 
 
-def _in_category(process: _Process, pattern: str) -> str:
+def _in_category(process: _Process, patterns: tuple[str, ...]) -> str:
     table, column = ("info_category", "name") if process.is_schema_4 else ("string", "string")
-    ids = f"select id from {process.table(table)} c where {column} glob '{pattern}' and {process.owns('c')}"
+    matches = " or ".join(f"{column} glob '{pattern}'" for pattern in patterns)
+    ids = f"select id from {process.table(table)} c where ({matches}) and {process.owns('c')}"
     return f"{process.owns('t')} and e.category_id in ({ids})"
 
 

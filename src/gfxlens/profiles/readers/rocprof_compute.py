@@ -41,10 +41,6 @@ def read(file: ProfileFile) -> Profile | None:
     else:
         counters = wide_counters(table, rows, list(filter(is_counter, table.columns)))
     described = companions.read("sysinfo.csv", _system) or Gpu("")
-    if described.target is None:
-        companions.notes.append(
-            f"No sysinfo.csv names the GPU of {file.path.name}, so allocated registers are unknown."
-        )
     gpus = {agent: replace(described, label=f"GPU {agent}") for agent in agents_used(table, rows)}
     missing = [level for level in _LEVELS if not (counters["counter"] == f"{level}_ACCUM").any()]
     sides = [companions.read(f"{level}.csv", partial(_accumulated, level)) for level in missing]

@@ -36,10 +36,7 @@ def read(file: ProfileFile) -> Profile | None:
         companions = Companions(file)
         device = companions.rocprof_v1_device()
         target = device.target if device else None
-        if database.has_rows("KERN"):
-            kernels = _kernels(database, target)
-        else:
-            kernels = _launched(operations.filter(~is_copy), calls)
+        kernels = _kernels(database) if database.has_rows("KERN") else _launched(operations.filter(~is_copy), calls)
         if kernels.is_empty():
             raise file.empty("the run has no kernel dispatches")
         if kernels["gpu"].has_nulls():
@@ -80,12 +77,10 @@ def _table(database: Database, table: str, columns: dict[str, str]) -> pl.DataFr
     return frame.with_columns(pl.when(is_timed).then(start), duration_ns=pl.when(is_timed).then(end - start))
 
 
-def _kernels(database: Database, target: str | None) -> pl.DataFrame:
+def _kernels(database: Database) -> pl.DataFrame:
     return _table(database, "KERN", _KERNEL | _SEGMENTS | _REGISTERS).with_columns(
         pl.col("name").str.strip_chars('"'),
         workgroups=launches.workgroups([pl.col("items")], [pl.col("workgroup_size")]),
-        allocated_vgprs=launches.allocated_vgprs(target, pl.col("vgprs"), pl.col("accumulators")),
-        allocated_sgprs=launches.allocated_sgprs(target, pl.col("sgprs")),
     )
 
 

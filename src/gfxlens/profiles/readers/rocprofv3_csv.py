@@ -40,15 +40,7 @@ def read(file: ProfileFile) -> Profile | None:
         counters = long_counters(rows, ["process", "dispatch"])
         rows = rows.unique(["process", "dispatch"], keep="first", maintain_order=True)
     listed = companions.rocprofv3_gpus()
-    gpus = {
-        agent: listed.get(agent, Gpu(f"GPU {agent.split()[-1]}", file.stated_target))
-        for agent in agents_used(table, rows)
-    }
-    if any(gpu.target is None for gpu in gpus.values()):
-        companions.notes.append(
-            f"No agent_info.csv of this run describes the GPU of {file.path.name}, so its allocated registers "
-            "are unknown. Give --device."
-        )
+    gpus = {agent: listed.get(agent, Gpu(f"GPU {agent.split()[-1]}")) for agent in agents_used(table, rows)}
     profile = Profile(
         sources=companions.sources,
         left_out=companions.left_out,

@@ -188,7 +188,7 @@ def _profile(file: ProfileFile, processes: list[_Process]) -> Profile:
     parts, symbols = [], set()
     for process, agents in zip(processes, used, strict=True):
         indexes = {agent.id.handle: nodes.index(agent.node_id) for agent in agents}  # handles differ by process
-        dispatches = _dispatches(file, process, indexes, gpus)
+        dispatches = _dispatches(file, process, indexes)
         symbols |= set(dispatches.select("name", "symbol").unique().rows())
         frames = dispatches, _api_calls(process), _copies(process, indexes), _ranges(process)
         parts.append([frame.with_columns(process=pl.lit(process.metadata.pid, pl.Int64)) for frame in frames])
@@ -211,8 +211,20 @@ def _profile(file: ProfileFile, processes: list[_Process]) -> Profile:
         ranges=ranges,
         counters=by_kernel(pl.concat(_readings(file, process) for process in processes)),
         symbols=dict(named.rows()),
+        loaded_registers=_loaded_registers(processes),
         is_counter_pass=any(process.callback_records.counter_collection for process in processes),
         notes=[f"Timestamps are missing or reversed for {untimed:,} of the dispatches."] if untimed else [],
+    )
+
+
+def _loaded_registers(processes: list[_Process]) -> frozenset[tuple[int, int]]:
+    if len({agent.name for process in processes for agent in process.agents if agent.type == _GPU_AGENT}) > 1:
+        return frozenset()
+    return frozenset(
+        (symbol.arch_vgpr_count, symbol.accum_vgpr_count)
+        for process in processes
+        for symbol in process.kernel_symbols
+        if symbol.arch_vgpr_count and symbol.accum_vgpr_count is not None
     )
 
 
@@ -223,7 +235,7 @@ def _used_agents(process: _Process) -> list[_Agent]:
     return [agent for agent in process.agents if agent.type == _GPU_AGENT and agent.id.handle in handles]
 
 
-def _dispatches(file: ProfileFile, process: _Process, indexes: dict[int, int], gpus: list[Gpu]) -> pl.DataFrame:
+def _dispatches(file: ProfileFile, process: _Process, indexes: dict[int, int]) -> pl.DataFrame:
     rows = []
     for record in process.dispatches():
         launch = record.dispatch_info
@@ -238,22 +250,15 @@ def _dispatches(file: ProfileFile, process: _Process, indexes: dict[int, int], g
     )
     if frame["gpu"].has_nulls() or frame["name"].has_nulls():
         raise file.error("corrupt: a dispatch names a GPU or a kernel that the file does not list")
-    vgprs = sgprs = pl.lit(None, pl.Int64)
-    for index, gpu in enumerate(gpus):
-        here = pl.when(pl.col("gpu") == index)
-        vgprs = here.then(launches.allocated_vgprs(gpu.target, pl.col("vgprs"), pl.col("agprs"))).otherwise(vgprs)
-        sgprs = here.then(launches.allocated_sgprs(gpu.target, pl.col("sgprs"))).otherwise(sgprs)
     return frame.with_columns(
         workgroups=launches.workgroups([pl.col(name) for name in grid_names], [pl.col(name) for name in group_names]),
         workgroup_size=pl.col("group_x") * pl.col("group_y") * pl.col("group_z"),
-        allocated_vgprs=vgprs,
-        allocated_sgprs=sgprs,
     )
 
 
 def _symbols(process: _Process) -> pl.DataFrame:
     schema = {"name": pl.String, "symbol": pl.String} | dict.fromkeys(
-        ("kernel_id", "vgprs", "agprs", "sgprs"), pl.Int64
+        ("kernel_id", "vgprs", "accumulators", "sgprs"), pl.Int64
     )
     rows = [
         (
