@@ -174,6 +174,59 @@ def test_launch_errors_that_depend_on_the_runtime_or_gpu(binary, module):
     assert extended == [None, "InvalidValue"]
 
 
+@pytest.mark.parametrize(
+    ("name", "threads", "block", "error"),
+    [
+        ("empty", 100, 256, None),
+        ("empty", (100, 8), (256, 4), None),
+        ("empty", (100, 6), (256, 4), "InvalidValue"),
+        ("empty", 100, 2048, "InvalidConfiguration"),
+        ("empty", 0, 256, "InvalidValue"),
+        ("bounded", 100, 512, "LaunchFailure"),  # the bound is checked before the block shrinks
+        ("bounded", 600, 512, "LaunchFailure"),  # and before the remainder
+    ],
+)
+def test_an_extended_launch_shrinks_its_block_to_the_grid(module, name, threads, block, error):
+    assert error_of(hip.validate_launch, module.get_function(name), threads, block, api="extended") == error
+
+
+def test_a_shrunken_block_is_told_and_judged(cli, compile_hip, tmp_path):
+    shutil.copy(compile_hip('extern "C" __global__ void __launch_bounds__(256) k() {}'), tmp_path / "k.hsaco")
+    launch = ("launch", tmp_path, "--api", "extended", "--grid", "100", "--block", "256")
+    result = cli(*launch)
+    assert (result.code, "shrinks the block to 100" in result.out) == (0, True)
+    (tmp_path / "k.json").write_text(json.dumps({"shared": 0}))  # constructed: Triton's code needs its exact block
+    result = cli(*launch)
+    assert (result.code, "wrong results with 100" in result.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "clobber", "lds_bytes", "before", "after"),
+    [
+        ("gfx1100", (), "v1", 32768, 2, 4),  # a WGP has twice the LDS
+        ("gfx1100", (), "v1", 21600, 3, 5),  # in granules of 1,024 B
+        ("gfx1100", ("-mcumode",), "v1", 32768, 2, 4),  # two on each CU
+        ("gfx1100", ("-mcumode",), "v1", 0, 4, 8),
+        ("gfx942", (), "v1", 13000, 5, 4),
+        ("gfx942", (), "s85", 0, 8, 7),  # 92 SGPRs: pull request 10618 measured 28 waves on a CU, where HIP said 32
+    ],
+)
+def test_occupancy_by_rocm_version(compile_hip, target, flags, clobber, lds_bytes, before, after):
+    path = compile_hip(f'extern "C" __global__ void k() {{ asm volatile("" ::: "{clobber}"); }}', target, flags)
+    device, units = ("MI300X", 304) if target == "gfx942" else ("RX 7900 XTX", 48)
+    functions = [hip.load_module(path, device, rocm=rocm).get_function("k") for rocm in (None, "7.2", "10.0", "10.1")]
+    assert [hip.max_active_blocks(function, 256, lds_bytes) for function in functions] == [before] * 3 + [after]
+    assert hip.max_potential_block_size(functions[-1], lds_bytes, limit=256) == (units * after, 256)
+    hip.validate_launch(functions[-1], units * after, 256, lds_bytes, api="cooperative")
+    too_large = error_of(hip.validate_launch, functions[-1], units * after + 1, 256, lds_bytes, api="cooperative")
+    assert too_large == "CooperativeLaunchTooLarge"
+
+
+def test_a_grid_in_cu_mode_counts_cus(compile_hip):
+    path = compile_hip('extern "C" __global__ void k() {}', "gfx1100", "-mcumode")
+    assert hip.max_potential_block_size(hip.load_module(path, "RX 7900 XTX").get_function("k")) == (96, 1024)
+
+
 def test_what_hip_lets_through(module):
     tiled = module.get_function("tiled")
     assert "Static plus dynamic LDS" in hip.validate_launch(tiled, 1, 64, 60_000)[0]

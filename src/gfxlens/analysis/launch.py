@@ -1,6 +1,6 @@
 """The checks that the HIP runtime makes at a launch, in its order, and those that it leaves out.
 
-They follow clr's `hip_module.cpp` and `hip_platform.cpp` as of early 2026.
+They follow clr's `hip_module.cpp` and `hip_platform.cpp` as of 2026.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,13 +11,13 @@ from msgspec import Struct
 from gfxlens.binaries.kernel import USUAL_WORKGROUP_SIZE, Kernel
 from gfxlens.errors import UsageError
 from gfxlens.hardware.geometry import Dim3
-from gfxlens.hardware.models import MODELS, Demand
+from gfxlens.hardware.models import MODELS, Demand, RocmVersion, hip_fit
 from gfxlens.hardware.targets import MAX_WORKGROUP_SIZE
 from gfxlens.wording import count, size
 
 Api = Literal["kernel", "module", "extended", "cooperative"]
 _MOST_THREADS_PER_AXIS, _MOST_BLOCKS_IN_X, _MOST_BLOCKS_IN_Y_OR_Z = 2**32 - 1, 2**31 - 1, 65_536
-_INVALID_VALUE = "hipErrorInvalidValue"
+_INVALID_VALUE, _INVALID_CONFIGURATION = "hipErrorInvalidValue", "hipErrorInvalidConfiguration"
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -26,9 +26,14 @@ class Request(Struct, frozen=True, kw_only=True):
     block: Dim3
     dynamic_lds_bytes: int = 0
     api: Api = "kernel"
-    is_before_rocm_6_3: bool = False
+    rocm: RocmVersion | None = None
     has_kernel_params: bool = True
     extra_bytes: int | None = None
+
+    @property
+    def launched_block(self) -> Dim3:
+        """The runtime shrinks a block that is larger than the grid, after it has checked the block as given."""
+        return Dim3(*map(min, self.grid, self.block)) if self.api == "extended" else self.block
 
     @property
     def workgroups(self) -> Dim3:
@@ -69,11 +74,6 @@ def units_of(demand: Demand, compute_units: int) -> int:
     return max(compute_units // 2, 1) if demand.unit.name == "WGP" else compute_units
 
 
-def multiprocessors(demand: Demand, compute_units: int) -> int:
-    """HIP counts WGPs on RDNA, whatever the kernel's mode."""
-    return max(compute_units // 2, 1) if demand.target.has_wgp else compute_units
-
-
 def find_faults(kernel: Kernel, signature: Signature, request: Request, compute_units: int | None) -> list[Fault]:
     """HIP returns the error of the first that has one."""
     if min(*request.grid, *request.block, request.dynamic_lds_bytes) < 0:
@@ -87,7 +87,7 @@ def find_faults(kernel: Kernel, signature: Signature, request: Request, compute_
 def _refused(kernel: Kernel, signature: Signature, request: Request) -> Iterator[Fault]:
     grid, block, target = request.grid, request.block, demand_of(kernel, 1, 0, allocated=False).target
     by_module = request.api in ("module", "extended")
-    bad_shape = _INVALID_VALUE if by_module else "hipErrorInvalidConfiguration"
+    bad_shape = _INVALID_VALUE if by_module else _INVALID_CONFIGURATION
     if request.api == "module" and grid.x > _MOST_BLOCKS_IN_X:
         yield Fault(bad_shape, f"The grid's x is {grid.x:,}; a module launch allows {_MOST_BLOCKS_IN_X:,}.")
     checks_y_and_z = request.api == "module" or (request.api == "kernel" and target.generation >= 12)
@@ -109,22 +109,22 @@ def _refused(kernel: Kernel, signature: Signature, request: Request) -> Iterator
     if block.total > MAX_WORKGROUP_SIZE:
         waves = f"Waves are {kernel.wave_size} wide here, so that is {MAX_WORKGROUP_SIZE // kernel.wave_size} of them."
         reason = f"The block has {block.total:,} threads; the most is {MAX_WORKGROUP_SIZE:,}. {waves}"
-        yield Fault(_INVALID_VALUE if request.is_before_rocm_6_3 else bad_shape, reason)
+        is_a_value = request.api == "module" or (request.rocm is not None and request.rocm < (6, 3))
+        yield Fault(_INVALID_VALUE if is_a_value else _INVALID_CONFIGURATION, reason)
     if signature.takes_arguments and not request.has_kernel_params and request.extra_bytes is None:
         yield Fault(_INVALID_VALUE, "The kernel takes arguments, and none are given.")
-    if signature.takes_arguments is False and request.extra_bytes:
-        yield Fault("hipErrorLaunchOutOfResources", "Argument bytes are given, but the kernel takes none.")
-    if (
-        request.api == "extended"
-        and signature.is_uniform
-        and any(t and n % t for n, t in zip(grid, block, strict=True))
-    ):
-        yield Fault(_INVALID_VALUE, f"It was built for whole workgroups, but {grid} threads is no multiple of {block}.")
     if (bound := kernel.max_workgroup_size or MAX_WORKGROUP_SIZE) < block.total <= MAX_WORKGROUP_SIZE:
         yield Fault(
             "hipErrorLaunchFailure",
             f"The block has {block.total:,} threads, above the kernel's launch bound of {bound:,}.",
         )
+    if request.api == "extended" and signature.is_uniform:
+        launched = request.launched_block
+        if any(step and threads % step for threads, step in zip(grid, launched, strict=True)):
+            reason = f"It was built for whole workgroups, but {grid} threads is no multiple of {launched}."
+            yield Fault(_INVALID_VALUE, reason)
+    if signature.takes_arguments is False and request.extra_bytes:
+        yield Fault("hipErrorLaunchOutOfResources", "Argument bytes are given, but the kernel takes none.")
 
 
 def _lds_excess(what: str, lds_bytes: int, limit: int, target: str) -> str:
@@ -140,7 +140,7 @@ def _too_large_to_cooperate(kernel: Kernel, request: Request, compute_units: int
     if compute_units is None:
         raise UsageError("a cooperative launch depends on the number of CUs; name a device, not a target")
     demand = demand_of(kernel, request.block.total, request.dynamic_lds_bytes, allocated=False)
-    most = multiprocessors(demand, compute_units) * MODELS["hip"](demand).workgroups
+    most = units_of(demand, compute_units) * hip_fit(demand, request.rocm).workgroups
     if request.grid.total > most:
         reason = (
             f"All {request.grid.total:,} workgroups of a cooperative grid must be resident; HIP counts room for "
@@ -150,7 +150,8 @@ def _too_large_to_cooperate(kernel: Kernel, request: Request, compute_units: int
 
 
 def _impossible(kernel: Kernel, request: Request, compute_units: int | None) -> Iterator[Fault]:
-    threads = request.block.total
+    block = request.launched_block
+    threads = block.total
     demand = demand_of(kernel, threads, request.dynamic_lds_bytes, allocated=True)
     target, unit = demand.target, demand.unit
     if demand.lds_bytes > target.lds_per_workgroup_bytes:
@@ -164,12 +165,10 @@ def _impossible(kernel: Kernel, request: Request, compute_units: int | None) -> 
         )
         yield Fault(None, f"{reason} The queue aborts with HSA_STATUS_ERROR_INVALID_ISA.")
     required = kernel.required_workgroup_size
-    if (required and request.block != required) or (
-        kernel.producer == "triton" and threads != kernel.max_workgroup_size
-    ):
+    if (required and block != required) or (kernel.producer == "triton" and threads != kernel.max_workgroup_size):
         needed = Dim3(*required) if required else kernel.max_workgroup_size
         yield Fault(
-            None, f"The code assumes a block of exactly {needed}, and would compute wrong results with {request.block}."
+            None, f"The code assumes a block of exactly {needed}, and would compute wrong results with {block}."
         )
     if request.api == "cooperative" and compute_units:
         resident = units_of(demand, compute_units) * MODELS["hardware"](demand).workgroups

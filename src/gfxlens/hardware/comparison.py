@@ -27,11 +27,12 @@ def other_answers(allocated: Demand, used: Demand, shown: Model = "hardware") ->
 
 def _reasons(model: Model, fit: Fit, hardware: Fit, allocated: Demand, used: Demand) -> list[str]:
     who = "LLVM" if model == "compiler" else "HIP"
+    early = "LLVM" if model == "compiler" else "HIP before ROCm 10.1"
     target, unit = used.target, used.unit
     if fit.waves_per_simd < hardware.waves_per_simd:
         if fit.limits.get("lds") == fit.waves_per_simd:
             return [
-                f"{who} divides {size(target.lds_per_workgroup_bytes)} of LDS, but a WGP has {size(unit.lds_bytes)}"
+                f"{early} divides {size(target.lds_per_workgroup_bytes)} of LDS, but a WGP has {size(unit.lds_bytes)}"
             ]
         return [f"{who} assumes fewer wave slots than the {target.max_waves_per_simd} that LLVM documents"]
 
@@ -42,9 +43,9 @@ def _reasons(model: Model, fit: Fit, hardware: Fit, allocated: Demand, used: Dem
         if used.lds_bytes > target.lds_per_workgroup_bytes:
             reasons.append(f"{who} does not apply the limit of {size(target.lds_per_workgroup_bytes)} per workgroup")
         elif unit.lds_bytes // rounded < unit.lds_bytes // used.lds_bytes:
-            reasons.append(f"{who} does not round LDS up to the {size(target.lds_granule_bytes)} granule")
+            reasons.append(f"{early} does not round LDS up to the {size(target.lds_granule_bytes)} granule")
     if "sgprs" in binding:
-        reasons.append(f"{who} leaves out the {TRAP_HANDLER_SGPRS} SGPRs that the trap handler takes from each wave")
+        reasons.append(f"{early} leaves out the {TRAP_HANDLER_SGPRS} SGPRs that the trap handler takes from each wave")
     if binding & {"vgprs", "agprs"}:
         if allocated.waves_by_vgprs < used.waves_by_vgprs:
             reasons.append(

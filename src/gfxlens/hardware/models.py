@@ -14,7 +14,9 @@ from gfxlens.hardware.targets import AgprFile, RegisterFile, Target, Unit
 
 Model = Literal["hardware", "compiler", "hip"]
 Limiter = Literal["wave_slots", "lds", "barriers", "vgprs", "agprs", "sgprs", "workgroup_size"]
+RocmVersion = tuple[int, int]
 
+_FIRST_ROCM_TO_ROUND = (10, 1)
 SGPR_FILE = 800
 SGPR_GRANULE = 16
 TRAP_HANDLER_SGPRS = 16
@@ -142,17 +144,27 @@ def _compiler(demand: Demand) -> Fit:
     return Fit(waves, min(by_group.workgroups, waves * by_group.simds // demand.waves_per_workgroup), limits, 1)
 
 
-def _hip(demand: Demand) -> Fit:
-    """`hipOccupancyMaxActiveBlocksPerMultiprocessor` from ROCm 6.2 to early 2026 (clr, `hip_platform.cpp`)."""
-    target = demand.target
+def counts_as_allocated(rocm: RocmVersion | None) -> bool:
+    """Whether HIP has the corrections of rocm-systems' pull requests 9571 (LDS) and 10618 (the trap handler)."""
+    return rocm is not None and rocm >= _FIRST_ROCM_TO_ROUND
+
+
+def hip_fit(demand: Demand, rocm: RocmVersion | None = None) -> Fit:
+    """The occupancy API's answer (clr, `hip_platform.cpp`), by default as from ROCm 6.2 to 10.0."""
+    target, is_corrected = demand.target, counts_as_allocated(rocm)
     waves: dict[Limiter, int] = {
         "wave_slots": 8 if target.generation < 10 else 16,
         demand.vector_limiter: demand.waves_by_vgprs,
     }
     if target.sgprs_limit_waves and demand.sgprs:
-        waves["sgprs"] = SGPR_FILE // round_up(demand.sgprs, SGPR_GRANULE)
-    groups: dict[Limiter, int] = {"lds": target.lds_per_workgroup_bytes // demand.lds_bytes} if demand.lds_bytes else {}
+        reserved_sgprs = TRAP_HANDLER_SGPRS if is_corrected else 0
+        waves["sgprs"] = SGPR_FILE // (round_up(demand.sgprs, SGPR_GRANULE) + reserved_sgprs)
+    groups: dict[Limiter, int] = {}
+    if demand.lds_bytes and is_corrected:
+        groups["lds"] = demand.unit.lds_bytes // round_up(demand.lds_bytes, target.lds_granule_bytes)
+    elif demand.lds_bytes:
+        groups["lds"] = target.lds_per_workgroup_bytes // demand.lds_bytes
     return _whole_workgroups(demand, waves, groups)
 
 
-MODELS: dict[Model, Callable[[Demand], Fit]] = {"hardware": _hardware, "compiler": _compiler, "hip": _hip}
+MODELS: dict[Model, Callable[[Demand], Fit]] = {"hardware": _hardware, "compiler": _compiler, "hip": hip_fit}

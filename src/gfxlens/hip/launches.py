@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, get_args
 
-from gfxlens.analysis.launch import Api, BlockSize, Request, block_sizes, demand_of, find_faults, multiprocessors
+from gfxlens.analysis.launch import Api, BlockSize, Request, block_sizes, demand_of, find_faults, units_of
 from gfxlens.errors import UsageError
 from gfxlens.hardware.geometry import Dim3
-from gfxlens.hardware.models import MODELS, Demand, round_up
+from gfxlens.hardware.models import Demand, counts_as_allocated, hip_fit, round_up
 from gfxlens.hardware.targets import MAX_WORKGROUP_SIZE
 from gfxlens.hip.attributes import require_function
 from gfxlens.hip.errors import HipError
@@ -37,7 +37,12 @@ def max_active_blocks(function: Function | None, block_size: int, dynamic_lds_by
     if block_size <= 0:
         raise HipError("hipErrorInvalidValue", f"the block size is {block_size}")
     demand = _demand(function, block_size, dynamic_lds_bytes)
-    return MODELS["hip"](demand).workgroups if block_size <= MAX_WORKGROUP_SIZE else 0
+    if block_size > MAX_WORKGROUP_SIZE:
+        return 0
+    rocm = require_function(function)._module._rocm
+    blocks = hip_fit(demand, rocm).workgroups
+    # A multiprocessor is a WGP, but earlier runtimes answer for one of its two CUs if the kernel is in CU mode.
+    return 2 * blocks if counts_as_allocated(rocm) and demand.cu_mode and demand.target.has_wgp else blocks
 
 
 @read_only
@@ -46,12 +51,12 @@ def max_potential_block_size(
 ) -> PotentialBlockSize:
     """`hipOccupancyMaxPotentialBlockSize`. It does not search, and can suggest a size that the launch rejects."""
     function = require_function(function)
-    wave_size, device = function.kernel.wave_size, function._module._device
-    fit = MODELS["hip"](_demand(function, wave_size, 0))
+    wave_size, device, rocm = function.kernel.wave_size, function._module._device, function._module._rocm
+    fit = hip_fit(_demand(function, wave_size, 0), rocm)
     most = round_up(limit if 0 < limit <= MAX_WORKGROUP_SIZE else MAX_WORKGROUP_SIZE, wave_size)
     lds_aside = min(waves for name, waves in fit.shares.items() if name != "lds")
     demand = _demand(function, min(lds_aside * wave_size, most), dynamic_lds_bytes)
-    grid_size = multiprocessors(demand, device.compute_units) * MODELS["hip"](demand).workgroups if device else None
+    grid_size = units_of(demand, device.compute_units) * hip_fit(demand, rocm).workgroups if device else None
     return PotentialBlockSize(grid_size, demand.workgroup_size)
 
 
@@ -97,7 +102,7 @@ def validate_launch(
         block=Dim3(*block) if isinstance(block, Sequence) else Dim3(block),
         dynamic_lds_bytes=dynamic_lds_bytes,
         api=api,
-        is_before_rocm_6_3=module._rocm is not None and module._rocm < (6, 3),
+        rocm=module._rocm,
         has_kernel_params=has_kernel_params,
         extra_bytes=extra_bytes,
     )

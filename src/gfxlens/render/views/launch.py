@@ -1,5 +1,8 @@
 """Whether a launch works: yes or no, why, and better block sizes."""
 
+from typing import cast
+
+from gfxlens.analysis.launch import Api, Request
 from gfxlens.binaries.names import short_name
 from gfxlens.hardware.occupancy import LIMITER_WORDS
 from gfxlens.render.document import Cell, Document, Facts, Heading, Paragraph, Table, elide
@@ -12,10 +15,13 @@ _LET_THROUGH = "HIP lets it through"
 
 def launch_view(report: LaunchReport) -> Document:
     unit = "threads in blocks" if report.api == "extended" else "blocks"
-    shape = Paragraph(f"{elide(short_name(report.kernel), 80)}: {report.grid} {unit} of {report.block} threads.")
+    block = Request(grid=report.grid, block=report.block, api=cast(Api, report.api)).launched_block
+    shrunk = f" HIP shrinks the block to {block}, to fit the grid." if block != report.block and block.total else ""
+    name = elide(short_name(report.kernel), 80)
+    shape = Paragraph(f"{name}: {report.grid} {unit} of {report.block} threads.{shrunk}")
     if len(report.devices) == 1:
         (verdict,) = report.devices
-        return [Heading(_headline(verdict)), shape, *_details(verdict), *_better_sizes(verdict, report.block.total)]
+        return [Heading(_headline(verdict)), shape, *_details(verdict), *_better_sizes(verdict, block.total)]
     rows: list[list[Cell]] = [
         [
             one.device,
