@@ -1,12 +1,15 @@
 """Constructed counters, for what no recording shows."""
 
 import re
+import tomllib
+from pathlib import Path
 
 import pytest
 from support import ROOT
 
 from gfxlens.analysis.metrics import METRICS, derive, passes_for
 from gfxlens.hardware.devices import Device, find_device
+from gfxlens.hardware.targets import TARGETS
 
 
 def metrics_of(values, card="MI300X", durations=None):
@@ -64,6 +67,21 @@ def test_the_suggested_passes_give_the_metric(card):
         values = {counter: 10 if "conflict" in counter.lower() else 1e7 for counter in counters}
         values |= {counter: 1e6 for counter in counters if counter.startswith("TA_")}
         assert (metrics_of(values, card)[name] is not None) == bool(counters), name
+
+
+@pytest.mark.parametrize("architecture", sorted({target.architecture for target in TARGETS.values()}))
+def test_every_suggested_counter_is_defined_by_rocprofiler(architecture):
+    groups = tomllib.loads(Path(__file__).with_name("defined_counters.toml").read_text())
+    processors = [target.name for target in TARGETS.values() if target.architecture == architecture]
+    defined = {
+        counter
+        for holders, counters in groups.items()
+        if set(holders.split()) & set(processors)
+        for counter in counters.split()
+    }
+    suggested = {counter for name in processors for counters in passes_for(METRICS, name) for counter in counters}
+    assert suggested <= defined
+    assert bool(suggested) == bool(defined)
 
 
 def test_derived_counters_run_alone():

@@ -1,6 +1,6 @@
 """The local data share, as in rocprof-compute's LDS panel."""
 
-from gfxlens.analysis.metrics.metric import EVERY, RDNA, Chip, Metric, ratio
+from gfxlens.analysis.metrics.metric import CDNA2_ON, EVERY, RDNA, Chip, Metric, ratio
 
 _CYCLES = ("SQ_LDS_BANK_CONFLICT", "SQ_LDS_IDX_ACTIVE")
 
@@ -48,5 +48,5 @@ METRICS = [
     .percent("LDSBankConflict"),
     Metric("lds_latency_cycles", "cycles", "Mean time for an LDS instruction to finish")
     .quotient("SQ_INST_LEVEL_LDS_ACCUM", "SQ_INSTS_LDS", suggest=False)
-    .scaled("LdsLatency"),
+    .scaled("LdsLatency", on=CDNA2_ON),
 ]

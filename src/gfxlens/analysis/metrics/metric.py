@@ -9,6 +9,7 @@ CDNA = ("CDNA1", "CDNA2", "CDNA3", "CDNA4")
 CDNA2_ON = CDNA[1:]
 RDNA = ("RDNA2", "RDNA3", "RDNA4")
 EVERY = CDNA + RDNA
+_OLD_SPELLING_ON_CDNA1 = {f"TCC_EA0_{kind}_sum" for kind in ("RDREQ", "RDREQ_32B", "WRREQ", "WRREQ_64B")}
 
 Unit = Literal[
     "share",
@@ -58,9 +59,13 @@ class Formula(Struct, frozen=True):
         return architecture in self.architectures or (architecture is None and self.architectures == EVERY)
 
     def counters_on(self, architecture: str) -> list[str]:
-        """By rocprofv3's names, in which `TCC_EA` became `TCC_EA0` with CDNA3."""
-        is_early = architecture in ("CDNA1", "CDNA2")
-        return [name.replace("TCC_EA0_", "TCC_EA_") if is_early else name for name in self.counters]
+        """By rocprofv3's names. `TCC_EA` became `TCC_EA0` with CDNA3, and CDNA1 has some counters of each spelling."""
+        return [
+            name.replace("TCC_EA0_", "TCC_EA_")
+            if architecture == "CDNA2" or (architecture == "CDNA1" and name in _OLD_SPELLING_ON_CDNA1)
+            else name
+            for name in self.counters
+        ]
 
 
 class Metric(Struct, frozen=True):
