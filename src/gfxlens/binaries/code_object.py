@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 
 from gfxlens.binaries import elf
 from gfxlens.binaries.blob import Blob
+from gfxlens.binaries.compilers import kernel_compiler
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.metadata import Metadata, read_metadata
 from gfxlens.binaries.names import demangle
@@ -62,8 +63,7 @@ class CodeObject:
             return f"Triton {self.triton.triton_version}"
         section = self.elf.named(".comment")
         comments = bytes(self.elf.content(section).data).decode(errors="replace").split("\0") if section else []
-        # Device libraries add their own compiler's line after that of the user's code.
-        return next((line for line in comments if "clang" in line), next(filter(None, comments), None))
+        return kernel_compiler(comments)
 
     @cached_property
     def exported(self) -> dict[str, elf.Symbol]:
