@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import partial, reduce
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -17,7 +18,7 @@ from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.metadata import KernelMetadata, Metadata
 from gfxlens.binaries.names import demangle
 from gfxlens.binaries.resources import RESOURCE_FIELDS, WAVE32, unnamed_kernel
-from gfxlens.binaries.triton import TritonMetadata, read_sidecar
+from gfxlens.binaries.triton import Signatures, TritonMetadata, compiler_name, looks_like_triton, read_sidecar
 from gfxlens.errors import InputError
 from gfxlens.files.finding import InputFile
 from gfxlens.hardware.occupancy import Occupancy
@@ -37,6 +38,7 @@ _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _PROCESSOR = re.compile(r"gfx\d+(?:-\d+)?-generic|gfx\d{1,2}[0-9a-f]{2}")
 _WAVE64_MASK = re.compile(r"s_\w+_b64 .*\b(exec|vcc)\b")
 _WGP_MODE = 1 << 29
+T = TypeVar("T")
 
 
 class ListedKernels(Struct):
@@ -107,11 +109,13 @@ def read_listing(text: str, source: str, sidecar: bytes | None, target: str | No
         raise InputError(source, "cut off: a kernel has no .amdhsa_kernel block")
     else:
         kernels = dumped_kernels(listing, source, built_for)
-    compiler = f"Triton {triton.triton_version}" if triton.triton_version else next(iter(directives.compilers), None)
+    compiler = next(iter(directives.compilers), None)  # device libraries come after the user's code
+    if triton.triton_version or (compiler is None and any(kernel.producer == "triton" for kernel in kernels)):
+        compiler = compiler_name(triton)
     return ListedKernels(kernels, listing, str(target_id), compiler)
 
 
-def _read_metadata(lines: list[str], source: str) -> list[KernelMetadata]:
+def _read_metadata(lines: list[str], source: str, part: type[T]) -> T:
     import yaml
 
     if not lines:
@@ -119,7 +123,7 @@ def _read_metadata(lines: list[str], source: str) -> list[KernelMetadata]:
     try:
         # The base loader leaves all values as text, and accepts the `!str` that LLVM puts before a name such as `y`.
         document = yaml.load("\n".join(lines).expandtabs(), yaml.BaseLoader)
-        return msgspec.convert(document, Metadata, strict=False).kernels
+        return msgspec.convert(document, part, strict=False)
     except (yaml.YAMLError, ValueError, OverflowError, msgspec.ValidationError, RecursionError) as error:
         # PyYAML passes on what `chr` raises for an escape beyond Unicode.
         raise InputError(source, f"cut off or corrupt kernel metadata: {' '.join(str(error).split())}") from error
@@ -131,7 +135,11 @@ def _declared_kernels(
     directives, constants = listing.directives, TARGETS.get(built_for[1])
     symbols = _symbols(directives.definitions, constants)
     version = symbols.value(directives.code_object_version or "")
-    listed = {one.symbol.removesuffix(".kd"): one for one in _read_metadata(directives.metadata, source)}
+    described = _read_metadata(directives.metadata, source, Metadata).kernels
+    listed = {metadata.symbol.removesuffix(".kd"): metadata for metadata in described}
+    has_triton_form = looks_like_triton(
+        described, directives.compilers, lambda: [_read_metadata(directives.metadata, source, Signatures)]
+    )
     if missing := directives.descriptors.keys() - listed.keys():
         raise InputError(source, f"cut off or incomplete: the kernel {min(missing)} has no metadata")
     kernels = []
@@ -140,7 +148,9 @@ def _declared_kernels(
             raise InputError(source, f"cut off or incomplete: the kernel {symbol} has no code or no descriptor")
         fields = {name: symbols.value(expression) for name, expression in directives.descriptors[symbol].items()}
         descriptor = _descriptor(fields, metadata, constants, built_for[0]) if constants else (0, 0)
-        is_triton = triton.shared is not None or (metadata.language is None and directives.names_triton)
+        is_triton = (
+            triton.shared is not None or has_triton_form or (metadata.language is None and directives.names_triton)
+        )
         resources = astuple(metadata)[:RESOURCE_FIELDS]
         kernel = unnamed_kernel((*built_for, version), descriptor, resources, is_triton, triton.shared)
         kernels.append(replace(kernel, symbol=symbol, name=demangle(symbol), source=source))

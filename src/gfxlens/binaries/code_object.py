@@ -3,16 +3,17 @@
 import re
 from functools import cached_property
 
+from msgspec import msgpack
 from msgspec.structs import astuple, replace
 
 from gfxlens.binaries import elf
 from gfxlens.binaries.blob import Blob
 from gfxlens.binaries.compilers import kernel_compiler
 from gfxlens.binaries.kernel import Kernel
-from gfxlens.binaries.metadata import Metadata, read_metadata
+from gfxlens.binaries.metadata import Metadata, decode_notes, read_metadata
 from gfxlens.binaries.names import demangle
 from gfxlens.binaries.resources import DESCRIPTOR, RESOURCE_FIELDS, RSRC1_BITS, WAVE32, unnamed_kernel
-from gfxlens.binaries.triton import TritonMetadata, read_sidecar
+from gfxlens.binaries.triton import Signatures, TritonMetadata, compiler_name, looks_like_triton, read_sidecar
 from gfxlens.hardware.target_id import TargetId
 from gfxlens.hardware.targets import TARGET_BY_ELF_MACHINE
 
@@ -59,11 +60,14 @@ class CodeObject:
 
     @cached_property
     def compiler(self) -> str | None:
-        if self.triton.triton_version:
-            return f"Triton {self.triton.triton_version}"
+        if self.triton.triton_version or self._is_from_triton:
+            return compiler_name(self.triton)
+        return kernel_compiler(self._comments)
+
+    @cached_property
+    def _comments(self) -> list[str]:
         section = self.elf.named(".comment")
-        comments = bytes(self.elf.content(section).data).decode(errors="replace").split("\0") if section else []
-        return kernel_compiler(comments)
+        return bytes(self.elf.content(section).data).decode(errors="replace").split("\0") if section else []
 
     @cached_property
     def exported(self) -> dict[str, elf.Symbol]:
@@ -75,9 +79,15 @@ class CodeObject:
         return read_sidecar(self.blob.sidecar, self.blob.place.source)
 
     @cached_property
-    def _debug_producer_is_triton(self) -> bool:
+    def _is_from_triton(self) -> bool:
+        """As far as the code object itself shows."""
+        kernels = self.metadata.kernels
+        if not kernels or any(kernel.language for kernel in kernels):
+            return False
         strings = self.elf.named(".debug_str")
-        return strings is not None and b"triton" in bytes(self.elf.content(strings).data[:4096]).split(b"\0")
+        if strings and b"triton" in bytes(self.elf.content(strings).data[:4096]).split(b"\0"):
+            return True
+        return looks_like_triton(kernels, self._comments, lambda: decode_notes(self.elf, msgpack.Decoder(Signatures)))
 
     def kernels(self, device: TargetId | None = None) -> list[Kernel]:
         """Generic code gets the occupancy that it has on `device`."""
@@ -89,10 +99,9 @@ class CodeObject:
             descriptors = self.elf.at_symbols([symbols[one.symbol] for one in listed], DESCRIPTOR, "a descriptor")
         except KeyError as error:
             raise self.blob.error(f"corrupt: the kernel descriptor {error} is missing") from error
-        kernels = []
+        kernels, is_triton = [], triton_lds_bytes is not None or self._is_from_triton
         for metadata, (rsrc1, properties) in zip(listed, descriptors, strict=True):
             descriptor = rsrc1 & RSRC1_BITS, properties & WAVE32
-            is_triton = triton_lds_bytes is not None or (metadata.language is None and self._debug_producer_is_triton)
             resources = astuple(metadata)[:RESOURCE_FIELDS]
             kernel = unnamed_kernel(built_for, descriptor, resources, is_triton, triton_lds_bytes)
             symbol = metadata.symbol.removesuffix(".kd")

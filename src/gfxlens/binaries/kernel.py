@@ -74,6 +74,7 @@ class Kernel(Struct, kw_only=True, gc=False):
             agprs=self.agprs or 0,
             sgprs=(allocated and self.allocated_sgprs) or self.sgprs or 0,
             lds_bytes=(self.lds_bytes or self.static_lds_bytes or 0) if lds_bytes is None else lds_bytes,
+            may_need_more_lds=lds_bytes is None and self.lds_bytes is None,
         )
 
     def occupancy_at(self, workgroup_size: int, lds_bytes: int | None = None) -> Occupancy:
@@ -85,9 +86,10 @@ class Kernel(Struct, kw_only=True, gc=False):
 
         LLVM pads the allocation up to any other cap on occupancy that it knows of. If that is static LDS, the padding
         goes when the LDS does. Otherwise it is a waves-per-EU attribute, and a change of its own.
+        There is no step if the LDS is unknown, because that may be what limits the kernel.
         """
         demand = self.demand(workgroup_size, lds_bytes)
-        step = next_step(as_allocated(demand)) if demand else None
+        step = next_step(as_allocated(demand)) if demand and not demand.may_need_more_lds else None
         if demand is None or step is None:
             return None
         changes = []

@@ -45,6 +45,8 @@ class Demand(Struct, frozen=True, kw_only=True, gc=False, cache_hash=True):
     agprs: int
     sgprs: int
     lds_bytes: int
+    may_need_more_lds: bool = False
+    """The launch adds LDS of a size that is not known."""
 
     @property
     def file(self) -> RegisterFile:

@@ -67,6 +67,8 @@ class Occupancy(Struct, frozen=True, kw_only=True, gc=False):
     workgroups: int | None = None
     """Resident in one `unit`."""
     unit: str | None = None
+    is_upper_bound: bool = False
+    """The kernel's LDS is unknown, as for Triton's code without its JSON, and may allow fewer waves."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -79,6 +81,7 @@ def compute_occupancy(demand: Demand, model: Model = "hardware") -> Occupancy:
         max_waves_per_simd=demand.target.max_waves_per_simd,
         workgroups=fit.workgroups,
         unit=demand.unit.name,
+        is_upper_bound=demand.may_need_more_lds,
     )
 
 

@@ -42,7 +42,7 @@ class OccupancyReport(Occupancy, frozen=True, kw_only=True):
     wave_size: int
     total_vgprs: int
     sgprs: int
-    lds_bytes: int
+    lds_bytes: int | None
     limits: dict[Limiter, float]
     """The waves per SIMD that each resource alone would allow."""
     other_models: list[OtherAnswer]
@@ -103,7 +103,7 @@ def explain_occupancy(allocated: Demand, used: Demand, step: Step | None, model:
         wave_size=allocated.wave_size,
         total_vgprs=allocated.vgprs,
         sgprs=allocated.sgprs,
-        lds_bytes=allocated.lds_bytes,
+        lds_bytes=None if allocated.may_need_more_lds else allocated.lds_bytes,
         limits=MODELS[model](allocated).limits,
         other_models=other_answers(allocated, used, model),
         levels={resource: _levels(allocated, resource, amount, model) for resource, amount in most.items()},

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import family, short_name
 from gfxlens.render.document import Cell, Document, Paragraph, Table
+from gfxlens.render.views.occupancy import UNKNOWN_LDS
 from gfxlens.render.views.skipped import skipped_view
 from gfxlens.tools.kernels import KernelList
 from gfxlens.wording import count, figure, listing
@@ -56,6 +57,8 @@ def kernels_view(result: KernelList, top: int, group_by: Sequence[str] = ()) -> 
     else:
         table = _rows(kernels, top, several_targets=len(targets) > 1)
         legend = "LDS and scratch are in bytes. Waves are per SIMD, assuming workgroups of Threads."
+    if bounded := sum(kernel.occupancy.is_upper_bound for kernel in kernels):
+        footer = [Paragraph(f"Waves are an upper bound for {count(bounded, 'kernel')}. {UNKNOWN_LDS}"), *footer]
     spilling = sum(bool(kernel.vgpr_spills) for kernel in kernels)
     total = (
         f"{count(len(kernels), 'kernel')} in {count(len({kernel.source for kernel in kernels}), 'code object')} for "
@@ -106,7 +109,8 @@ def _rows(kernels: list[Kernel], top: int, several_targets: bool) -> Table:
 
 def _waves(kernel: Kernel) -> Cell:
     waves = kernel.occupancy.waves_per_simd
-    return None if waves is None else f"{figure(waves)}/{kernel.occupancy.max_waves_per_simd}"
+    at_most = "<=" if kernel.occupancy.is_upper_bound else ""
+    return None if waves is None else f"{at_most}{figure(waves)}/{kernel.occupancy.max_waves_per_simd}"
 
 
 def _worst(pick: Callable[..., float | None], values: Iterable[float | None]) -> float | None:

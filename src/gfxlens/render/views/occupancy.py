@@ -7,6 +7,10 @@ from gfxlens.wording import count, figure, listing, size
 
 _MODEL_WORDS = {"hardware": "The hardware", "compiler": "LLVM 22", "hip": "HIP's occupancy API"}
 _STEPS_EACH_WAY = 2
+UNKNOWN_LDS = (
+    "LDS may allow fewer waves, but Triton states its size only in the kernel's JSON file. Put that beside the code, "
+    "under the same name."
+)
 
 
 def occupancy_view(report: OccupancyReport) -> Document:
@@ -19,6 +23,8 @@ def arithmetic_view(report: OccupancyReport) -> Document:
     headline = f"{figure(waves)} of {slots} waves per SIMD on {report.target} ({waves / slots:.0%})"
     if not waves:
         headline = f"One workgroup does not fit {report.target}, for lack of {limiter}"
+    elif report.is_upper_bound:
+        headline = f"At most {headline}"
     elif waves < slots:
         headline += f", limited by {limiter}"
     model = "" if report.model == "hardware" else f", as {_MODEL_WORDS[report.model]} counts them"
@@ -29,6 +35,8 @@ def arithmetic_view(report: OccupancyReport) -> Document:
             f"{report.unit}, wave{report.wave_size}{model}."
         ),
     ]
+    if report.is_upper_bound:
+        document.append(Paragraph(UNKNOWN_LDS))
     if report.next_step:
         document.append(Paragraph(f"Next step: {report.next_step}."))
     document += [
@@ -36,7 +44,8 @@ def arithmetic_view(report: OccupancyReport) -> Document:
         for other in report.other_models
     ]
     registers = figure(report.total_vgprs)
-    needs = {"vgprs": registers, "agprs": registers, "sgprs": figure(report.sgprs), "lds": size(report.lds_bytes)}
+    lds = "" if report.lds_bytes is None else size(report.lds_bytes)
+    needs = {"vgprs": registers, "agprs": registers, "sgprs": figure(report.sgprs), "lds": lds}
     rows: list[list[Cell]] = [
         [LIMITER_WORDS[name], needs.get(name, ""), min(limit, slots)]
         for name, limit in sorted(report.limits.items(), key=lambda item: item[1])
@@ -45,7 +54,7 @@ def arithmetic_view(report: OccupancyReport) -> Document:
 
 
 def _steps(report: OccupancyReport) -> Table:
-    now: dict[Resource, int] = {"vgprs": report.total_vgprs, "sgprs": report.sgprs, "lds_bytes": report.lds_bytes}
+    now: dict[Resource, int] = {"vgprs": report.total_vgprs, "sgprs": report.sgprs, "lds_bytes": report.lds_bytes or 0}
     titles: dict[Resource, str] = {"vgprs": "VGPRs up to", "lds_bytes": "LDS bytes up to", "sgprs": "SGPRs up to"}
     waves_now = report.waves_per_simd or 0
     steps = sorted({level.waves_per_simd for levels in report.levels.values() for level in levels} | {waves_now})

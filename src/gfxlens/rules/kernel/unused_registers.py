@@ -65,8 +65,10 @@ def check(subject: CodeSubject) -> Iterator[Finding]:
             if possible > now
             else "Other limits hold occupancy where it is, but the rest could go to other kernels."
         )
+        if demand.may_need_more_lds:
+            effect = "Its LDS is unknown, so the true count may or may not give more waves."
         yield Finding(
-            severity="warning" if possible >= 2 * now > 0 else "note",
+            severity="warning" if possible >= 2 * now > 0 and not demand.may_need_more_lds else "note",
             message=f"Reserves {demand.vgprs} VGPRs but touches only {touched}. {effect}",
             evidence={
                 "allocated_vgprs": demand.vgprs,
