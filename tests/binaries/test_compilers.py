@@ -13,6 +13,7 @@ def test_a_device_library_from_an_older_clang(cli, compile_hip, llvm, tmp_path, 
     clang_19 = shutil.which("clang-19") or pytest.skip("needs clang-19")
     library = tmp_path / "library.bc"
     flags = ("--target=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-nogpulib", "-O2", "-c", "-emit-llvm")
+    flags += ("-Xclang", "-mcode-object-version=none")  # as ROCm builds its own
     run(clang_19, "-x", "c", "-", *flags, "-o", library, input="float twice(float x) { return 2 * x; }")
     path = compile_hip(KERNEL, "gfx942", ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", library, *listing_flags))
     assert b"clang version 19" in path.read_bytes()
