@@ -1,6 +1,7 @@
 """Drives the server with the official client, which checks each answer against its output schema."""
 
 import json
+import os
 import sys
 from contextlib import contextmanager
 
@@ -47,7 +48,7 @@ class Agent:
 @contextmanager
 def connect(*roots, program=("-m", "gfxlens"), cwd=None):
     arguments = [*map(str, program), "mcp", *(f"--root={root}" for root in roots)]
-    server = StdioServerParameters(command=sys.executable, args=arguments, cwd=cwd)
+    server = StdioServerParameters(env=dict(os.environ), command=sys.executable, args=arguments, cwd=cwd)
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Client(server, read_timeout_seconds=120)) as client,

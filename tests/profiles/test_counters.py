@@ -7,20 +7,13 @@ from collections import defaultdict
 from statistics import fmean, median
 
 import pytest
+from support.profiles import read_run
 
-from gfxlens.files.finding import list_files
 from gfxlens.profiles import csv_table
-from gfxlens.profiles.load import load_profiles
 
 WIDE = ["mi100_ck_omniperf1", "mi300x_bank_conflict_pair_conflict", "vcopy_MI200", "vcopy_MI300X_A1", "vcopy_MI350"]
 LEFTOVER = re.compile(r"SQ_ACCUM_PREV_HIRES.*|(SQ_WAVES|GRBM_COUNT|GRBM_GUI_ACTIVE)_\d+")
 V3 = ["rx9070xt_multipass_profile_standard", "gfx950_gemm_lds_conflict", "gfx950_l2_hit_rate"]
-
-
-def load(*paths):
-    loaded = load_profiles(list_files(paths)[0])
-    assert not loaded.failures
-    return loaded.profile
 
 
 def raw(path):
@@ -73,21 +66,21 @@ def test_wide_form(shared, case, monkeypatch):
         for index, row in enumerate(raw(side)):
             if "SQ_ACCUM_PREV_HIRES" in row:
                 readings.append((kernel(row), index, f"{side.stem}_ACCUM", row["SQ_ACCUM_PREV_HIRES"]))
-    profile = load(folder)
+    profile = read_run(folder)
     assert found(profile) == pytest.approx(means(readings))
     assert not [note for note in profile.notes if "left out" in note]
 
 
 def test_accumulators_need_no_side_files_where_the_join_kept_them(shared, tmp_path):
     folder = shared / "profiles/rocprof_compute/mi300x_coalescing_pair_uncoalesced"
-    values = found(load(shutil.copyfile(folder / "pmc_perf.csv", tmp_path / "pmc_perf.csv")))
+    values = found(read_run(shutil.copyfile(folder / "pmc_perf.csv", tmp_path / "pmc_perf.csv")))
     sides = {f"{side.stem}_ACCUM": float(raw(side)[0]["SQ_ACCUM_PREV_HIRES"]) for side in folder.glob("SQ_*.csv")}
     assert {counter: value for (_, counter), value in values.items() if "ACCUM" in counter} == sides
 
 
 def test_long_form_keeps_each_passes_duration(shared):
     folder = shared / "profiles/rocprof_compute/vcopy_MI300X_A1_rocpd"
-    rows, profile = raw(folder / "pmc_perf.csv"), load(folder)
+    rows, profile = raw(folder / "pmc_perf.csv"), read_run(folder)
     readings = [(kernel(row), row["Dispatch_ID"], row["Counter_Name"], row["Counter_Value"]) for row in rows]
     assert found(profile) == pytest.approx(means(readings))
     for counter in ("SQ_WAVES", "TCC_HIT_sum", "SQ_INST_LEVEL_VMEM_ACCUM"):
@@ -96,25 +89,25 @@ def test_long_form_keeps_each_passes_duration(shared):
 
 
 def test_rounded_timestamps_leave_durations_unknown(shared):
-    assert set(found(load(shared / "profiles/rocprof_compute/vcopy_MI300X_A1"), "duration_ns").values()) == {None}
+    assert set(found(read_run(shared / "profiles/rocprof_compute/vcopy_MI300X_A1"), "duration_ns").values()) == {None}
 
 
 def test_saved_again_with_semicolons_and_gaps(shared, tmp_path):
     original = shared / "profiles/rocprof_compute/vcopy_MI350/pmc_perf.csv"
     shutil.copyfile(original, tmp_path / "pmc_perf.csv")
-    expected = found(load(tmp_path))
+    expected = found(read_run(tmp_path))
     rows = [{column: value.replace(".", ",") for column, value in row.items()} for row in raw(original)]
     for row in rows:
         row["SQ_INSTS_LDS"] = ""
     write(tmp_path / "pmc_perf.csv", [rows[0], dict.fromkeys(rows[0], ""), *rows[1:]], delimiter=";")
     del expected[kernel(rows[0]), "SQ_INSTS_LDS"]
-    assert found(load(tmp_path)) == pytest.approx(expected)
+    assert found(read_run(tmp_path)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("case", "keys"), [("mi300x_coalescing_pair_coalesced", 18), ("vcopy_MI200", 11)])
 def test_ceilings(shared, case, keys):
     folder = shared / "profiles/rocprof_compute" / case
-    rows, ceilings = raw(folder / "roofline.csv"), load(folder).ceilings
+    rows, ceilings = raw(folder / "roofline.csv"), read_run(folder).ceilings
     columns = {"memory": "HBMBw", "l2": "L2Bw", "l1": "L1Bw", "lds": "LDSBw", "vector_fp32": "FP32Flops"}
     columns |= {"matrix_fp16": "MFMAF16Flops", "matrix_bf16": "MFMABF16Flops", "matrix_int8": "MFMAI8Ops"}
     assert len(ceilings) == keys
@@ -125,7 +118,7 @@ def test_ceilings(shared, case, keys):
 def test_constructed_ceilings_leave_zeros_out(shared, tmp_path):
     shutil.copyfile(shared / "profiles/rocprof_compute/vcopy_MI350/pmc_perf.csv", tmp_path / "pmc_perf.csv")
     (tmp_path / "roofline.csv").write_text("device,HBMBw,L2Bw,MFMAF4Flops,MFMAF6Flops,MFMAF8Flops\n0,2,3,4,5,0\n")
-    assert load(tmp_path).ceilings == {"memory": 2e9, "l2": 3e9, "matrix_fp4": 4e9, "matrix_fp6": 5e9}
+    assert read_run(tmp_path).ceilings == {"memory": 2e9, "l2": 3e9, "matrix_fp4": 4e9, "matrix_fp6": 5e9}
 
 
 @pytest.mark.parametrize("case", [*V3, "gfx1151_llamacpp_decode"])
@@ -137,7 +130,7 @@ def test_every_rocprofv3_pass_contributes(shared, case):
         durations = means((*row[:3], row[4]) for row in rows)
         for key, value in means((*row[:3], row[3]["Counter_Value"]) for row in rows).items():
             choices[key].append(pytest.approx((value, durations[key])))
-    profile = load(folder)
+    profile = read_run(folder)
     values, durations = found(profile), found(profile, "duration_ns")
     assert values.keys() == choices.keys()
     assert all((values[key], durations[key]) in choices[key] for key in choices)

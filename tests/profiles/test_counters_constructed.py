@@ -6,10 +6,8 @@ from contextlib import closing
 from shutil import copyfile
 
 import pytest
+from support.profiles import read_run
 from support.rocpd import SAMPLE
-
-from gfxlens.files.finding import list_files
-from gfxlens.profiles.load import load_profiles
 
 V3_HEADER = (
     "Dispatch_Id,Agent_Id,Process_Id,Grid_Size,Kernel_Name,Workgroup_Size,Counter_Name,Counter_Value,"
@@ -26,9 +24,7 @@ V1_ROWS = [
 
 
 def counters(path):
-    loaded = load_profiles(list_files([path])[0])
-    assert not loaded.failures
-    return sorted(loaded.profile.counters.rows())
+    return sorted(read_run(path).counters.rows())
 
 
 def write_pass(path, duration_ns, *dispatches):

@@ -4,10 +4,9 @@ import csv
 import gzip
 
 import pytest
-from support.csv_profiles import profile_file, read_csv_profile, rows_of, save
+from support.csv_profiles import candidates, profile_file, read_csv_profile, rows_of, save
 
 from gfxlens.errors import InputError
-from gfxlens.profiles.formats import candidates
 
 # A recording of each reader, and one of its columns of whole numbers.
 SAMPLES = {

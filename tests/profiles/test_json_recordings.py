@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
+from support.csv_profiles import candidates
 
 from gfxlens.errors import InputError
 from gfxlens.files.finding import list_files
@@ -29,7 +30,7 @@ RECORDINGS = {
 
 def read(path):
     file = ProfileFile.of(list_files([path])[0][0])
-    names = [name for name in formats.candidates(file) if name in ("kineto", "rocprofv3_json")]
+    names = [name for name in candidates(file) if name in ("kineto", "rocprofv3_json")]
     return formats.reader(names[0])(file) if names else None
 
 

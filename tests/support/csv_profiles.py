@@ -4,12 +4,16 @@ import csv
 
 from gfxlens.files.finding import list_files
 from gfxlens.inputs.corrections import on_device
-from gfxlens.profiles.formats import candidates, reader
+from gfxlens.profiles.formats import PROFILE_FORMATS, fitting, reader, shape_of
 from gfxlens.profiles.source import ProfileFile
 
 
 def profile_file(path):
     return ProfileFile.of(list_files([path])[0][0])
+
+
+def candidates(file):
+    return fitting(PROFILE_FORMATS, shape_of(file))
 
 
 def read_csv_profile(path):

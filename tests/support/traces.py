@@ -8,7 +8,8 @@ from gfxlens.analysis.stalls.program import TraceProgram
 from gfxlens.files.finding import list_files
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.loop_cost import describe_loop
-from gfxlens.profiles.samples.load import load_traces
+from gfxlens.profiles.samples import code_json
+from gfxlens.profiles.source import ProfileFile
 
 # The one exception: Tensile calls an empty activation function through a register, from inside a loop that we do find.
 EMPTY_SUBROUTINE = "s_setpc_b64 s[64:65]"
@@ -24,7 +25,7 @@ class Trace(NamedTuple):
 def thread_traces(shared):
     for path in sorted((shared / "profiles/att").glob("*/*/code.json")):
         case = path.parts[-3]
-        (trace,) = load_traces(list_files([path])[0]).traces
+        (trace,) = code_json.read(ProfileFile.of(list_files([path])[0][0]))
         rows = trace.rows
         flow = TraceProgram(trace, TARGETS["gfx950" if "mi35" in case else "gfx942"]).flow()
         hits, latency = np.array([(row.cost.hits, row.cost.latency_cycles) for row in rows]).T

@@ -61,7 +61,7 @@ class CodeDetail(Struct):
 def describe_code(program: Program, kernel: Kernel, code: KernelCode, *, with_text: bool = True) -> CodeDetail:
     flow, detail = code.map.flow, CodeDetail()
     for function in code.reached:
-        rows = _without_padding(flow, flow.function_rows(function))
+        rows = without_padding(flow, flow.function_rows(function))
         listed = _instructions(program, code, rows)
         lines = _add_text(program, flow, rows, listed, detail.missing) if with_text else None
         if function == code.function:
@@ -83,7 +83,7 @@ def describe_code(program: Program, kernel: Kernel, code: KernelCode, *, with_te
     return detail
 
 
-def _without_padding(flow: Flow, rows: Rows) -> Rows:
+def without_padding(flow: Flow, rows: Rows) -> Rows:
     """A symbol without a size runs on into the filler after its last instruction."""
     opcodes = flow.code.opcode[rows]
     filler = [one for one in np.unique(opcodes).tolist() if flow.code.mnemonics[one] in ("s_nop", "s_code_end", "")]

@@ -1,7 +1,9 @@
 """Which kernels the user asked about."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from hashlib import blake2s
 from typing import TypeVar
 
 from msgspec import Struct
@@ -28,7 +30,7 @@ class Selection(Struct, frozen=True):
     workgroup_size: int | None = None
     """Work out occupancy at this size, for the kernels whose bounds allow it."""
     launched: dict[str, Launched] | None = None
-    """With a profile: the kernels that ran, by `profile_key`. Only these are inspected."""
+    """With a recording: the kernels that a profile shows, by `profile_key`. The workers inspect only these."""
 
     def launch_of(self, kernel: Kernel) -> Launched | None:
         if self.launched is None:
@@ -36,8 +38,8 @@ class Selection(Struct, frozen=True):
         return next(filter(None, map(self.launched.get, name_keys(kernel.name, kernel.symbol))), None)
 
     def wants(self, kernel: Kernel) -> bool:
-        if self.launched is not None:
-            return self.launch_of(kernel) is not None
+        if self.launched is not None and self.launch_of(kernel) is None:
+            return False
         return self.kernel is None or matches(self.kernel, kernel.name, kernel.symbol)
 
     def launch_size(self, kernel: Kernel) -> int | None:
@@ -64,9 +66,14 @@ def name_keys(name: str, symbol: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(profile_key, (symbol, name, short_name(name), base, base.rpartition("::")[2]))))
 
 
+def kernel_id(symbol: str) -> str:
+    """Short, the same in every build, and usable where a name had to be cut."""
+    return f"#{blake2s(symbol.encode(), digest_size=6).hexdigest()}"
+
+
 def matches(pattern: str, name: str, symbol: str = "") -> bool:
-    """A substring or a glob. Signatures are full of `*`, so a pattern is always tried as plain text too."""
-    if pattern in name or pattern in symbol:
+    """An id, a substring or a glob. Signatures are full of `*`, so a pattern is always tried as plain text too."""
+    if pattern in name or pattern in symbol or (pattern[:1] == "#" and pattern == kernel_id(symbol)):
         return True
     is_glob = any(character in pattern for character in "*?[")
     return is_glob and any(fnmatchcase(text, pattern) for text in (short_name(name), name, symbol))
@@ -79,5 +86,7 @@ def select(items: Sequence[T], pattern: str, names: Callable[[T], tuple[str, str
 
 
 def no_such_kernel(pattern: str, names: Iterable[str]) -> UnknownNameError:
+    if re.fullmatch(r"#[0-9a-f]{12}", pattern):
+        return UnknownNameError(f"no binary among the paths has a kernel with the id {pattern}; give its name")
     hint = suggestion(family(pattern), {family(name) for name in names})
     return UnknownNameError(f"no kernel matches {pattern!r}.{hint}")

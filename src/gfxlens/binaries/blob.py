@@ -1,5 +1,6 @@
 """A named run of input bytes. Every offset and size from a header is checked here, before it is used."""
 
+import errno
 import mmap
 import struct
 from pathlib import Path
@@ -17,11 +18,17 @@ HEAD_BYTES = 64
 """Enough to tell any binary format."""
 
 
+SkipKind = Literal[
+    "bitcode", "spirv", "external", "unsupported", "no-gpu-code", "unreadable",
+    "empty", "packed", "not-a-file", "no-dispatches", "copy", "left-out",
+]  # fmt: skip
+
+
 class Skipped(Struct, frozen=True):
-    """Something in the input that gave no kernels, and why."""
+    """Something in the input that is missing from the result, and why."""
 
     source: str
-    kind: Literal["bitcode", "spirv", "external", "unsupported", "no-gpu-code", "unreadable"]
+    kind: SkipKind
     reason: str
     target: str | None = None
 
@@ -64,6 +71,8 @@ class Blob(Struct, frozen=True):
             with path.open("rb") as file:
                 data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         except (OSError, ValueError) as error:
+            if getattr(error, "errno", None) == errno.ENOMEM:  # no fault of the file's, so it must not be skipped
+                raise MemoryError from error
             raise InputError(place.source, getattr(error, "strerror", None) or str(error)) from error
         return cls(place, data, UnpackBudget(FREE_UNPACKED_BYTES + MAX_UNPACK_RATIO * len(data)), (path, 0))
 

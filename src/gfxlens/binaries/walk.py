@@ -1,7 +1,6 @@
 """From a file, through any nesting of containers, to its code objects."""
 
 from collections.abc import Iterator
-from contextvars import ContextVar
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,23 +20,10 @@ _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SPIRV = b"\x03\x02\x23\x07"
 
 Found = tuple[Place, Blob | Skipped]
-only_sources: ContextVar[frozenset[str] | None] = ContextVar("only_sources", default=None)
-"""Set by a caller that already knows which code objects matter, so that the others are not parsed again."""
 
 
 def is_intermediate(head: bytes) -> bool:
     return head.startswith((*_BITCODE, _SPIRV))
-
-
-def is_listing_file(file: InputFile) -> bool:
-    """In a folder, only names that listings have are looked at, and not where the object itself lies beside."""
-    if file.in_folder:
-        built = (file.path.with_suffix(suffix) for suffix in (".hsaco", ".co", ".o"))
-        if file.path.suffix not in (".s", ".amdgcn") or any(path.exists() for path in built):
-            return False
-    from gfxlens.binaries.assembly import is_listing
-
-    return is_listing(file)
 
 
 def walk_file(file: InputFile) -> Iterator[Found]:
@@ -51,8 +37,7 @@ def walk_file(file: InputFile) -> Iterator[Found]:
     if not (is_binary(file.head) or is_intermediate(file.head)):
         yield place, blob
         return
-    wanted = only_sources.get()
-    yield from (found for found in _walk(blob, 0) if wanted is None or found[0].source in wanted)
+    yield from _walk(blob, 0)
 
 
 def unreadable(place: Place, error: InputError) -> Skipped:

@@ -25,6 +25,7 @@ from gfxlens.errors import UsageError
 @click.option("--top-kernels", type=click.IntRange(0), default=8, metavar="N", help="Hotspots to show; 0 for all.")
 @click.option("--baseline", type=options.PATH, metavar="OLD", help="Compare with this build or profile, as diff does.")
 @click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster, not on this machine's cores.")
+@options.as_ranks
 @options.threshold
 @options.output(*options.CI_FORMATS, *options.HTML_FORMATS, "perfetto")
 def analyze(
@@ -71,17 +72,17 @@ def analyze(
 
 
 def _report(paths: tuple[Path, ...], top: int, format_name: str, output: Path | None, **selection: Any) -> None:
-    from gfxlens.tools.analyze import examine
+    from gfxlens.tools.analyze import analysis_of, examine
 
     refuse_terminal(format_name, output)
     with progress_bar():
-        examined = examine(paths, keep_profile=True, **selection)
+        workload = examine(paths, keeps_timeline=True, **selection)
     if format_name == "perfetto":
         from gfxlens.render import perfetto
 
-        write(output, perfetto.render(examined.inputs.profile, examined.analysis.summary, examined.analysis.findings))
+        write(output, perfetto.render(workload))
     else:
         from gfxlens.render.html.analysis import analysis_page
         from gfxlens.tools.report import kernel_details
 
-        emit_page(analysis_page(examined, kernel_details(paths, examined), top), output)
+        emit_page(analysis_page(analysis_of(workload), workload, kernel_details(workload), top), output)

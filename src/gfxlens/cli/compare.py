@@ -18,6 +18,7 @@ _diff_options = options.together(
     click.option("--new-binary", multiple=True, type=options.PATH, help="A binary that ran in the new profile."),
     click.option("--targets", nargs=2, metavar="A B", help="Compare target A with target B, also of one build."),
     options.selection,
+    options.as_ranks,
     options.threshold,
     options.top(10, _TOP_HELP, "--top-kernels"),  # perfxpert's name for it
     options.output(*options.CI_FORMATS, *options.HTML_FORMATS),
@@ -32,6 +33,8 @@ def run_diff(
     format_name: str,
     output: Path | None,
     targets: tuple[str, str] | None = None,
+    is_gate: bool = False,
+    as_ranks: bool = False,
     **selection: Any,
 ) -> bool:
     """Prints the diff, and says whether it has a regression."""
@@ -41,7 +44,9 @@ def run_diff(
 
     refuse_terminal(format_name, output)
     with progress_bar():
-        result = diff(old, new, make_selection(**selection), targets, threshold / 100)
+        result = diff(
+            old, new, make_selection(**selection), targets, threshold / 100, is_gate=is_gate, as_ranks=as_ranks
+        )
     if format_name in options.HTML_FORMATS:
         from gfxlens.render.html.diff import diff_page
 
@@ -73,7 +78,7 @@ def diff(**arguments: Any) -> None:
 @_diff_options
 def ci(**arguments: Any) -> int:
     """The same as diff, but exit with 1 on a regression."""
-    return int(_sides(**arguments))
+    return int(_sides(is_gate=True, **arguments))
 
 
 @click.command()

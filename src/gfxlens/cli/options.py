@@ -90,6 +90,9 @@ threshold = click.option(
     metavar="PERCENT",
     help="The least change in time that counts; 5.",
 )
+as_ranks = click.option(
+    "--as-ranks", is_flag=True, help="Take the profiles as the ranks of one job, where the files do not show it."
+)
 paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
 target = click.option(
     "--target", "-t", multiple=True, metavar="T", help="Only code that runs on T, such as gfx942. Repeatable."

@@ -6,10 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gfxlens.analysis.compare.builds import Built, KernelChange, changes_between, distinct, figures_of, pair_kernels
-from gfxlens.analysis.inventory import Inventory
-from gfxlens.rules.engine import apply, measure, ranked
+from gfxlens.analysis.workload import KernelCase, Workload
+from gfxlens.rules.ranking import measure, ranked
 from gfxlens.rules.registry import CHANGE_RULES, RULES, TARGETS_RULES
-from gfxlens.rules.rule import Finding
+from gfxlens.rules.rule import Finding, apply
 from gfxlens.rules.subjects import ChangeSubject, TargetsSubject
 from gfxlens.wording import figure
 
@@ -40,35 +40,34 @@ class Comparison(Struct):
     unchanged: int = 0
 
 
-def snapshot(inventory: Inventory) -> list[Built]:
-    """The inspected kernels, with their warnings and errors."""
+def snapshot(cases: list[KernelCase]) -> list[Built]:
+    """The kernels from binaries, with their warnings and errors before any weighing by time."""
     return distinct(
         Built(
             kernel.symbol,
             kernel.target,
             figures_of(kernel, inspection.summary),
             {one.rule: (one.severity, measure(one)) for one in inspection.findings if one.severity != "note"},
-            index,
+            case,
         )
-        for index, (kernel, inspection) in enumerate(zip(inventory.kernels, inventory.inspections, strict=True))
-        if inspection
+        for case in cases
+        if (kernel := case.built) and (inspection := case.inspection)
     )
 
 
 def compare_builds(
-    old: list[Built], inventory: Inventory, *, across_targets: bool = False, remark_on_new: bool = True
+    old: list[Built], workload: Workload, *, across_targets: bool = False, remark_on_new: bool = True
 ) -> Comparison:
-    pairs, removed, added = pair_kernels(old, snapshot(inventory), across_targets=across_targets)
+    pairs, removed, added = pair_kernels(old, snapshot(workload.cases), across_targets=across_targets)
     comparison = Comparison(added=_names(added), removed=_names(removed))
     for before, after in pairs:
-        _compare_kernel(before, after, inventory, comparison)
+        _compare_kernel(before, after, comparison)
     for one in added:
         comparison.findings += [
-            _remarked(finding, "The kernel is new.") if remark_on_new else finding
-            for finding in _serious(inventory, one)
+            _remarked(finding, "The kernel is new.") if remark_on_new else finding for finding in _serious(one)
         ]
     if not across_targets:
-        subject = TargetsSubject(Counter(one.target for one in old), inventory.targets)
+        subject = TargetsSubject(Counter(one.target for one in old), workload.inventory.targets)
         comparison.findings += apply(TARGETS_RULES, subject)
     comparison.findings = ranked(comparison.findings)
     comparison.changed.sort(key=lambda change: (not change.is_regression, change.name, change.target))
@@ -79,8 +78,9 @@ def _names(kernels: list[Built]) -> list[KernelName]:
     return sorted((KernelName(one.name, one.symbol, one.target) for one in kernels), key=lambda one: one.name)
 
 
-def _serious(inventory: Inventory, kernel: Built) -> list[Finding]:
-    return [one for one in inventory.inspections[kernel.index].findings if one.severity != "note"]
+def _serious(kernel: Built) -> list[Finding]:
+    assert kernel.case and kernel.case.inspection
+    return [one for one in kernel.case.inspection.findings if one.severity != "note"]
 
 
 def _remarked(finding: Finding, remark: str, before: float | None = None) -> Finding:
@@ -88,9 +88,9 @@ def _remarked(finding: Finding, remark: str, before: float | None = None) -> Fin
     return replace(finding, message=f"{finding.message} {remark}", evidence=evidence)
 
 
-def _compare_kernel(old: Built, new: Built, inventory: Inventory, comparison: Comparison) -> None:
+def _compare_kernel(old: Built, new: Built, comparison: Comparison) -> None:
     changes, worse = changes_between(old.figures, new.figures), []
-    for finding in _serious(inventory, new):
+    for finding in _serious(new):
         severity, before = old.findings.get(finding.rule, (None, 0))
         if severity is None or (severity, finding.severity) == ("warning", "error"):
             worse.append(_remarked(finding, "This is new."))
@@ -103,8 +103,7 @@ def _compare_kernel(old: Built, new: Built, inventory: Inventory, comparison: Co
         now = new.findings[rule][1] if rule in new.findings else None
         if now is None or now < before:
             comparison.improvements.append(Improvement(rule, new.name, new.target, before, now))
-    if changes:
-        kernel = inventory.kernels[new.index]
+    if changes and new.case and (kernel := new.case.kernel):
         for finding in apply(CHANGE_RULES, ChangeSubject(kernel, old.figures, new.figures, changes)):
             finding.concern(kernel)
             worse.append(finding)

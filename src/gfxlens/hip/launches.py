@@ -106,7 +106,7 @@ def validate_launch(
         has_kernel_params=has_kernel_params,
         extra_bytes=extra_bytes,
     )
-    signature = signature_of([module._path], function.kernel)
+    signature = signature_of(module._shelf.program(function.kernel.source), function.kernel)
     faults = find_faults(function.kernel, signature, request, module._device.compute_units if module._device else None)
     if faults and faults[0].error:
         raise HipError(faults[0].error, faults[0].reason)

@@ -7,21 +7,19 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gfxlens.analysis.inventory import open_programs, reopen
+from gfxlens.analysis.loading import load_binaries
 from gfxlens.analysis.selection import Selection, no_such_kernel
 from gfxlens.binaries.code_object import CodeObject
 from gfxlens.binaries.interface import Argument, read_globals, read_interface
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.errors import InputError, UsageError
-from gfxlens.files.finding import list_files
 from gfxlens.files.paths import PathLike
 from gfxlens.hardware.devices import Device
 from gfxlens.hardware.target_id import parse_target_id
 from gfxlens.hardware.targets import MAX_WORKGROUP_SIZE, Target, find_target
 from gfxlens.hip.errors import HipError
 from gfxlens.tools.devices import resolve_device, resolve_targets
-from gfxlens.tools.kernels import read_binaries
 from gfxlens.tools.launch import build_for
 from gfxlens.tools.marking import read_only
 from gfxlens.wording import listing, suggestion
@@ -76,7 +74,7 @@ class Function:
     @cached_property
     def arguments(self) -> list[Argument]:
         """Those that the caller passes, each with `name`, `offset_bytes`, `size_bytes` and `kind`."""
-        program = reopen(list_files([self._module._path])[0], self.kernel.source, Selection())
+        program = self._module._shelf.program(self.kernel.source)
         if not isinstance(program, CodeObject):
             raise UsageError("arguments are read from a binary, not from a listing")
         return read_interface(program, self.kernel.symbol).arguments
@@ -84,23 +82,23 @@ class Function:
 
 class Module:
     def __init__(self, path: PathLike, device: str, rocm: str | None, strict: bool) -> None:
-        self._path, self._rocm, self._strict = path, parse_version(rocm), strict
+        self._rocm, self._strict = parse_version(rocm), strict
         self._device = resolve_device(device)
         self._selection = Selection(resolve_targets([device])[:1])
         self._target: Target = find_target(self._selection.targets[0].processor)
         try:
-            inventory = read_binaries([path], self._selection)
+            sources, inventory = load_binaries([path], self._selection)
         except InputError as error:
             raise HipError(
                 "hipErrorInvalidImage" if Path(path).exists() else "hipErrorFileNotFound", str(error)
             ) from error
         if not inventory.code_objects:
             held = (
-                listing(dict.fromkeys(one.reason for one in inventory.skipped))
+                listing(dict.fromkeys(one.reason for one in sources.skipped))
                 or f"only for {listing(inventory.targets)}"
             )
             raise HipError("hipErrorNoBinaryForGpu", f"{path} has no machine code for {self._target.name}: {held}")
-        self._kernels = inventory.kernels
+        self._kernels, self._shelf = inventory.kernels, inventory.shelf
         self._functions: dict[str, Function] = {}
 
     @property
@@ -123,11 +121,10 @@ class Module:
 
     @cached_property
     def globals(self) -> list[Global]:
-        programs = open_programs(list_files([self._path])[0], self._selection)
         sizes = {
             symbol: size_bytes
-            for program in programs
-            if isinstance(program, CodeObject) and program.target.runs_on(self._selection.targets[0])
+            for program in self._shelf.programs()
+            if isinstance(program, CodeObject)
             for symbol, size_bytes in read_globals(program).items()
         }
         return [Global(demangle(symbol), symbol, size_bytes) for symbol, size_bytes in sorted(sizes.items())]

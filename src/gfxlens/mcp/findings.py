@@ -4,9 +4,9 @@ from collections import Counter
 
 from msgspec import Struct
 
+from gfxlens.analysis.selection import kernel_id
 from gfxlens.binaries.names import short_name
-from gfxlens.mcp.index import kernel_id
-from gfxlens.rules.engine import folded
+from gfxlens.rules.ranking import folded
 from gfxlens.rules.rule import SEVERITIES, Finding, Severity
 
 

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from gfxlens.analysis.kernel_detail import ListedInstruction, LivePeak
 from gfxlens.analysis.launch import Api, Request
 from gfxlens.analysis.run.records import Hotspot
-from gfxlens.analysis.selection import no_such_kernel, select
+from gfxlens.analysis.selection import kernel_id
 from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import short_name
@@ -17,7 +17,6 @@ from gfxlens.hardware.occupancy import Step
 from gfxlens.isa.loop_cost import Loop
 from gfxlens.mcp.cache import Cache
 from gfxlens.mcp.findings import FindingRow, finding_rows
-from gfxlens.mcp.index import kernel_id, kernel_list, pattern_of, reading_only
 from gfxlens.mcp.offer import KernelName, Paths, Target, WorkgroupSize, offer
 from gfxlens.mcp.paging import Answer, PagedQuestion
 from gfxlens.profiles.samples.records import Cost
@@ -63,13 +62,13 @@ class ListAnswer(Answer, kw_only=True):
 def list_kernels(question: ListQuestion, cache: Cache) -> ListAnswer:
     """The kernels in objects, libraries, wheels or Triton caches, with registers, spills, LDS and occupancy, one row
     for each target, worst first. total_vgprs includes AGPRs; null means that the binary does not say."""
-    found = kernel_list(cache, question.paths, question.target, question.workgroup_size)
-    chosen = found.kernels
-    if chosen and (pattern := pattern_of(cache, question.paths, question.kernel)) is not None:
-        chosen = select(chosen, pattern, lambda one: (one.name, one.symbol))
-        if not chosen:
-            raise no_such_kernel(pattern, (one.name for one in found.kernels))
-    rows = list(map(_row, sorted(chosen, key=kernels.SORT_KEYS[question.sort])))
+    asked = question.target, None, question.kernel, question.workgroup_size
+    found = cache.get(
+        ("kernels", question.paths, *asked),
+        lambda: kernels.list_kernels(question.paths, kernels.make_selection(*asked)),
+        lambda found: len(found.kernels),
+    )
+    rows = list(map(_row, sorted(found.kernels, key=kernels.SORT_KEYS[question.sort])))
     return ListAnswer(kernels=rows, targets=found.targets, skipped=found.skipped)
 
 
@@ -120,13 +119,11 @@ def show_kernel(question: ShowQuestion, cache: Cache) -> ShowAnswer:
     """One kernel: resources, findings, peak of live registers, and loops with a lower bound on their cycles. Section
     `instructions` is the listing (raise `limit`), of one loop if `loop` is given. Add a profile or thread trace to
     the paths for times and stalls. Of several builds it shows the first; choose with `target`."""
-    paths, target, size = question.paths, question.target, question.workgroup_size
-    pattern = pattern_of(cache, paths, question.kernel)
+    paths, pattern, target, size = question.paths, question.kernel, question.target, question.workgroup_size
 
     def compute() -> show.KernelReport:
         selection = kernels.make_selection(target, None, pattern, size)
-        with reading_only(cache, paths, pattern):
-            return show.show_kernel(paths, selection, resolve_device(target) if target else None)
+        return show.show_kernel(paths, selection, resolve_device(target) if target else None)
 
     report = cache.get(
         ("show", paths, pattern, target, size),
@@ -198,9 +195,7 @@ def check_launch(question: LaunchQuestion, cache: Cache) -> LaunchAnswer:
     """Whether HIP would accept this launch, the error that it would return, how full the GPU would be, and the block
     sizes with the best occupancy."""
     paths, lds_bytes = question.paths, question.dynamic_lds_bytes
-    pattern = pattern_of(cache, paths, question.kernel)
     grid, block = Dim3(*question.grid), Dim3(*question.block)
     request = Request(grid=grid, block=block, dynamic_lds_bytes=lds_bytes or 0, api=question.api)
-    with reading_only(cache, paths, pattern):
-        report = launch.check_launch(paths, pattern, request, question.devices, has_lds=lds_bytes is not None)
+    report = launch.check_launch(paths, question.kernel, request, question.devices, has_lds=lds_bytes is not None)
     return LaunchAnswer(kernel=short_name(report.kernel), launches=report.launches, devices=report.devices)

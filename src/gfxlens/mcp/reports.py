@@ -8,15 +8,14 @@ from msgspec.structs import replace
 from gfxlens.analysis.compare.builds import KernelChange
 from gfxlens.analysis.compare.runs import TimeChange
 from gfxlens.analysis.run.records import Hotspot, TimeSplit
-from gfxlens.analysis.selection import name_keys, profile_key, select
 from gfxlens.analysis.stalls.records import TraceSummary
 from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.errors import UnknownNameError, UsageError
 from gfxlens.gate.regressions import Improvement
+from gfxlens.inputs.sources import FileUse
 from gfxlens.mcp.cache import Cache
 from gfxlens.mcp.findings import FindingRow, finding_counts, finding_rows
-from gfxlens.mcp.index import known_kernels, pattern_of
 from gfxlens.mcp.offer import KernelName, Paths, Target, WorkgroupSize, offer
 from gfxlens.mcp.paging import Answer, PagedQuestion
 from gfxlens.rules.registry import RULES
@@ -43,8 +42,9 @@ class AnalyzeQuestion(PagedQuestion, kw_only=True, frozen=True):
     end_ns: float | None = None
     range_name: Annotated[str, Meta(description="Only what this ROCTx range or operator launched.")] | None = None
     gpu: Annotated[str, Meta(description="Only this GPU or rank of a profile.")] | None = None
+    as_ranks: Annotated[bool, Meta(description="The profiles are the ranks of one job.")] = False
     fold: Fold = True
-    section: Literal["findings", "hotspots", "traces", "skipped"] = "findings"
+    section: Literal["findings", "hotspots", "traces", "skipped", "files"] = "findings"
 
 
 class Run(Struct):
@@ -78,26 +78,27 @@ class AnalyzeAnswer(Answer, kw_only=True):
     findings: list[FindingRow] | None = None
     hotspots: list[Hotspot] | None = None
     traces: list[TraceSummary] | None = None
+    files: list[FileUse] | None = None
 
 
 @offer(analyze_inputs)
 def analyze(question: AnalyzeQuestion, cache: Cache) -> AnalyzeAnswer:
     """Start here. Says what is wrong with AMD GPU binaries, profiles (rocprofv3, rocprof-compute, PyTorch) or thread
     traces, most important first, with evidence and advice. Give a profile together with the binaries that ran to
-    rank their faults by measured time. Section `hotspots` has each kernel's timing, launches and counters, and
-    `traces` has the stalls."""
+    rank their faults by measured time. Section `hotspots` has each kernel's timing, launches and counters,
+    `traces` has the stalls, and `files` says what became of each file."""
     if question.rule is not None and question.rule not in RULES:
         raise UnknownNameError(f"unknown rule {question.rule!r}.{suggestion(question.rule, RULES)} explain lists them.")
-    result = _analysis(question, cache, None)
-    if (pattern := pattern_of(cache, question.paths, question.kernel)) is not None:
-        result = _about_kernel(result, pattern, question, cache) or _analysis(question, cache, pattern)
+    whole = _analysis(question, cache, None)
+    result = whole if question.kernel is None else _analysis(question, cache, question.kernel)
     findings = [one for one in result.findings if question.rule in (None, one.rule)]
-    run = result.summary
-    hotspots = run.hotspots if run else []
+    run = whole.summary
+    hotspots = result.summary.hotspots if result.summary else []
     sections: dict[str, list[Any]] = {
         "findings": finding_rows(findings, fold=question.fold),
         "hotspots": hotspots,
         "traces": result.traces,
+        "files": result.files,
     }
     answer = AnalyzeAnswer(
         finding_counts=finding_counts(findings),
@@ -114,7 +115,7 @@ def analyze(question: AnalyzeQuestion, cache: Cache) -> AnalyzeAnswer:
             run.next_command,
             run.next_command_reason,
         ),
-        binaries=result.binaries,
+        binaries=whole.binaries,
         top_kernels=[TopKernel(short_name(demangle(one.name)), one.calls, one.total_ns, one.share) for one in hotspots],
         trace_verdicts=[trace.verdict for trace in result.traces],
         skipped=result.skipped,
@@ -137,33 +138,11 @@ def _analysis(question: AnalyzeQuestion, cache: Cache, pattern: str | None) -> A
             window_ns=window_ns,
             range_name=range_name,
             gpu=gpu,
+            as_ranks=question.as_ranks,
         )
 
-    key = ("analyze", paths, device, pattern, size, window_ns, range_name, gpu)
+    key = ("analyze", paths, device, pattern, size, window_ns, range_name, gpu, question.as_ranks)
     return cache.get(key, compute, lambda one: len(one.findings) + len(one.summary.hotspots if one.summary else ()))
-
-
-def _about_kernel(result: Analysis, pattern: str, question: AnalyzeQuestion, cache: Cache) -> Analysis | None:
-    """The part of a whole analysis that is about these kernels. None if the pattern finds none in it."""
-    run = result.summary
-    hotspots = select(run.hotspots, pattern, lambda one: (demangle(one.name), one.name)) if run else []
-    traces = select(result.traces, pattern, lambda one: (one.kernel or "", one.symbol or ""))
-    if run:
-        names = {demangle(one.name) for one in hotspots}
-        # A finding about matched code bears the binary's name, which the profiler may have shortened.
-        ran = {(one.source, profile_key(name)) for one in hotspots for name in (one.name, demangle(one.name))}
-        names |= {
-            one.kernel
-            for one in result.findings
-            if one.kernel and any((one.source, key) in ran for key in name_keys(one.kernel, one.symbol or ""))
-        }
-    else:
-        built = known_kernels(cache, question.paths) if result.binaries else []
-        names = {one.name for one in select(built, pattern, lambda one: (one.name, one.symbol))}
-    if not (names or traces):
-        return None
-    findings = [one for one in result.findings if one.kernel in names or not (one.kernel or run)]
-    return replace(result, findings=findings, traces=traces, summary=run and replace(run, hotspots=hotspots))
 
 
 class DiffQuestion(PagedQuestion, kw_only=True, frozen=True):
@@ -205,7 +184,7 @@ def diff(question: DiffQuestion, cache: Cache) -> DiffAnswer:
     if question.new_target and not target:
         raise UsageError("new_target needs target, which names the old side's")
     targets = (target, question.new_target) if target and question.new_target else None
-    pattern = pattern_of(cache, old + new, question.kernel)
+    pattern = question.kernel
     result = cache.get(
         ("diff", old, new, target, targets, pattern, threshold),
         lambda: diff_inputs(old, new, make_selection(target, None, pattern, None), targets, threshold),

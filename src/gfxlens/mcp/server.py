@@ -51,6 +51,7 @@ _ARGUMENTS = {
     "window": "`start_ns`, `end_ns`",
     "range": "`range_name`",
     "gpu": "`gpu`",
+    "as-ranks": "`as_ranks`",
 }
 _FLAG = re.compile(rf"(?<!\S)--({'|'.join(_ARGUMENTS)})(?![\w-])")
 

@@ -115,11 +115,3 @@ def _columns(head: bytes) -> frozenset[str]:
         if len(cells) > 2 and all(names := list(map(_COLUMN.fullmatch, cells))):
             columns.update(name[1].strip().lower() for name in names if name)
     return frozenset(columns)
-
-
-def candidates(file: ProfileFile) -> list[str]:
-    return fitting(PROFILE_FORMATS, shape_of(file))
-
-
-def sample_format(file: ProfileFile) -> str | None:
-    return next(iter(fitting(SAMPLE_FORMATS, shape_of(file))), None)

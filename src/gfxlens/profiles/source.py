@@ -25,8 +25,6 @@ class ProfileFile(Struct, frozen=True):
     file: InputFile
     head: bytes
     """The start of the content, unpacked: enough lines for a CSV's header row, however wide, under its titles."""
-    stated_target: str | None = None
-    """From the user, for a file that does not name its GPU."""
 
     @classmethod
     def of(cls, file: InputFile) -> "ProfileFile":

@@ -8,7 +8,7 @@ import msgspec
 
 from gfxlens.binaries.names import short_name
 from gfxlens.render.document import elide, printable
-from gfxlens.rules.engine import folded
+from gfxlens.rules.ranking import folded
 from gfxlens.rules.registry import RULES
 from gfxlens.rules.rule import Finding
 from gfxlens.wording import count

@@ -1,17 +1,18 @@
 """A timeline in the Chrome trace format, which Perfetto opens, with the findings marked."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import polars as pl
 from msgspec import json
 
 from gfxlens.analysis.run.lanes import from_first_dispatch, gpu_spans, tracks
-from gfxlens.analysis.run.records import RunSummary
-from gfxlens.analysis.selection import name_keys, profile_key
+from gfxlens.analysis.run.side_by_side import side_by_side
+from gfxlens.analysis.workload import Workload
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.errors import UsageError
+from gfxlens.inputs.readings import FEW_PROFILES
 from gfxlens.profiles.profile import Profile
+from gfxlens.rules.ranking import ranked
 from gfxlens.rules.rule import Finding
 
 Event = dict[str, object]
@@ -19,13 +20,14 @@ _FINDINGS_PID = 1
 _ROWS_AT_ONCE = 50_000
 
 
-def render(profile: Profile | None, run: RunSummary | None, findings: list[Finding]) -> Iterator[bytes]:
-    if run and profile is None:
-        raise UsageError("--format perfetto takes one profile at a time; give the file of one rank")
+def render(workload: Workload) -> Iterator[bytes]:
+    if workload.run and not workload.timelines:
+        raise UsageError(f"--format perfetto takes the files of at most {FEW_PROFILES} ranks")
+    profile = side_by_side(workload.timelines) if workload.timelines else None
     lanes = list(gpu_spans(profile)) if profile else []
-    if not (profile and run and lanes):
+    if not (profile and lanes):
         raise UsageError("--format perfetto needs a profile that records when each kernel started")
-    return _chunks(_events(profile, run, lanes, findings))
+    return _chunks(_events(workload, [*lanes, *_host_spans(profile)]))
 
 
 def _chunks(batches: Iterator[list[Event]]) -> Iterator[bytes]:
@@ -35,22 +37,20 @@ def _chunks(batches: Iterator[list[Event]]) -> Iterator[bytes]:
     yield b"]}\n"
 
 
-def _events(
-    profile: Profile, run: RunSummary, gpu_lanes: list[tuple[str, str, pl.DataFrame]], findings: list[Finding]
-) -> Iterator[list[Event]]:
-    rules: dict[str, list[str]] = defaultdict(list)
-    by_kernel = _by_profile_name(run, findings)
-    first_ns = dict(pl.concat(own for *_, own in gpu_lanes).group_by("name").agg(pl.col("start_ns").min()).iter_rows())
-    marks = [_label("process_name", _FINDINGS_PID, 0, "gfxlens findings")]
-    for finding, name in by_kernel:
-        if name:
-            rules[name].append(finding.rule)
-        marks.append(_mark(finding, first_ns.get(name, 0)))
-    yield marks
-
+def _events(workload: Workload, lanes: list[tuple[str, str, pl.DataFrame]]) -> Iterator[list[Event]]:
+    # Perfetto drops what starts before zero, as the host's first calls would.
+    lead_ns = -min(0, *(own["start_ns"][0] for *_, own in lanes))
+    lanes = [(process, title, own.with_columns(pl.col("start_ns") + lead_ns)) for process, title, own in lanes]
+    on_gpus = pl.concat(own.select("name", "start_ns") for process, _, own in lanes if process != "Host")
+    first_ns = dict(on_gpus.group_by("name").agg(pl.col("start_ns").min()).iter_rows())
+    hot = [(case.hotspot.name, case.findings) for case in workload.cases if case.hotspot]
+    rules = {name: [finding.rule for finding in ranked(findings)] for name, findings in hot}
+    marked_ns = {id(finding): first_ns.get(name, lead_ns) for name, findings in hot for finding in findings}
+    marks = (_mark(finding, marked_ns.get(id(finding), lead_ns)) for finding in workload.findings)
+    yield [_label("process_name", _FINDINGS_PID, 0, "gfxlens findings"), *marks]
     pids: dict[str, int] = {}
     last_tid = _FINDINGS_PID
-    for process, title, own in [*gpu_lanes, *_host_spans(profile)]:
+    for process, title, own in lanes:
         pid = pids.setdefault(process, _FINDINGS_PID + 1 + len(pids))
         # Perfetto wants the spans of one track to nest, which those of a host thread do and those of a GPU need not.
         own = own.with_columns(tid=last_tid + 1 + (pl.lit(0) if process == "Host" else tracks(own)))
@@ -63,18 +63,6 @@ def _events(
                 {**fixed[name], "tid": tid, "ts": start_ns / 1000, "dur": duration_ns / 1000}
                 for name, start_ns, duration_ns, tid in part.iter_rows()
             ]
-
-
-def _by_profile_name(run: RunSummary, findings: list[Finding]) -> list[tuple[Finding, str | None]]:
-    """A finding from a binary has the full name, of which a profiler may have kept less."""
-    hotspots = {profile_key(one.name): one.name for one in run.hotspots}
-    hotspots |= {profile_key(demangle(one.name)): one.name for one in run.hotspots}
-
-    def name(finding: Finding) -> str | None:
-        keys = name_keys(finding.kernel, finding.symbol or finding.kernel) if finding.kernel else ()
-        return next(filter(None, map(hotspots.get, keys)), None)
-
-    return [(finding, name(finding)) for finding in findings]
 
 
 def _host_spans(profile: Profile) -> Iterator[tuple[str, str, pl.DataFrame]]:

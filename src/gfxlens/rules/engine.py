@@ -1,48 +1,85 @@
-"""Runs the rules, ranks what they find, and folds it for a first screen."""
+"""Judges a workload: each case, the run and the build."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from msgspec.structs import replace
 
-from gfxlens.binaries.names import family
-from gfxlens.rules.registry import RULES
-from gfxlens.rules.rule import SEVERITIES, Finding, Rule, Subject
+from gfxlens.analysis.run.records import Hotspot, RunSummary, whole
+from gfxlens.analysis.selection import Selection
+from gfxlens.analysis.workload import KernelCase, Workload
+from gfxlens.binaries.kernel import Kernel
+from gfxlens.binaries.names import demangle
+from gfxlens.hardware.target_id import TargetId
+from gfxlens.rules.inspection import inspect_kernel, locate
+from gfxlens.rules.kernel import near_ceiling
+from gfxlens.rules.ranking import ranked
+from gfxlens.rules.registry import BUILD_RULES, HOTSPOT_RULES, RANKS_RULES, RUN_RULES
+from gfxlens.rules.rule import Finding, apply
+from gfxlens.rules.run import communication_bound
+from gfxlens.rules.subjects import BuildSubject, HotspotSubject
 
-_RULE_ORDER = {name: position for position, name in enumerate(RULES)}
+_LEAST_SHARE_FOR_A_WARNING = 0.01
 
 
-def apply(rules: Iterable[Rule[Subject]], subject: Subject) -> list[Finding]:
-    findings = []
-    for rule in rules:
-        for finding in rule.check(subject):
-            finding.rule = rule.name
-            findings.append(finding)
+def judge(workload: Workload) -> None:
+    """Sets the findings of the workload and of each of its cases."""
+    findings = judge_build(workload, workload.selection.targets)
+    for case in workload.cases:
+        case.findings = tuple(_judge_case(case, workload.selection))
+        findings += case.findings
+    if workload.run and workload.selection.kernel is None:
+        findings += _judge_run(workload.run)
+    workload.findings = ranked(findings)
+
+
+def judge_build(workload: Workload, targets: tuple[TargetId, ...]) -> list[Finding]:
+    return apply(BUILD_RULES, BuildSubject(workload.inventory, targets))
+
+
+def _judge_case(case: KernelCase, selection: Selection) -> list[Finding]:
+    if case.inspection is None and case.kernel and not case.is_target_assumed:  # no worker knew that it was wanted
+        case.inspection = inspect_kernel(case.kernel, case.code, _as_launched(case, selection))
+        locate(case.program, case.inspection.findings)
+    static = case.inspection.findings if case.inspection else []
+    if case.hotspot is None:
+        return static
+    return judge_hotspot(case.hotspot, case.built, [replace(finding) for finding in static])
+
+
+def _as_launched(case: KernelCase, selection: Selection) -> Selection:
+    sizes = [launch.workgroup_size or 0 for launch in case.hotspot.launches] if case.hotspot else []
+    return replace(selection, workgroup_size=selection.workgroup_size or max(sizes, default=0) or None)
+
+
+def _judge_run(run: RunSummary) -> list[Finding]:
+    across_ranks = apply(RANKS_RULES, run.ranks) if run.ranks else []
+    findings = across_ranks + apply(RUN_RULES, run)
+    if any(finding.severity != "note" for finding in across_ranks):  # these say which part of that time is at fault
+        findings = [finding for finding in findings if finding.rule != communication_bound.RULE.name]
+    for finding in findings:
+        finding.time_ns, finding.max_saving_ns = whole(finding.time_ns), whole(finding.max_saving_ns)
     return findings
 
 
-def measure(finding: Finding) -> float:
-    return finding.evidence.get(RULES[finding.rule].measure, 0)
+def judge_hotspot(hotspot: Hotspot, kernel: Kernel | None, static_findings: list[Finding]) -> list[Finding]:
+    """The findings from its launches, and those from its binary weighed by its time."""
+    findings = apply(HOTSPOT_RULES, HotspotSubject(hotspot, kernel, static_findings))
+    for finding in findings:
+        if kernel:
+            finding.concern(kernel)
+        else:
+            finding.kernel = demangle(hotspot.name)
+            finding.target = next((launch.target for launch in hotspot.launches), None)
+    findings += static_findings
+    if any(finding.severity != "note" for finding in findings):  # it may reach the ceiling with wasted work
+        findings = [finding for finding in findings if finding.rule != near_ceiling.RULE.name]
+    return weigh(findings, hotspot)
 
 
-def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """By severity, then by the measured time at stake if there is a profile, then by what such faults tend to cost."""
-
-    def rank(one: Finding) -> tuple[float, ...]:
-        at_stake_ns = one.time_ns if one.max_saving_ns is None else one.max_saving_ns
-        return SEVERITIES.index(one.severity), -(at_stake_ns or 0), _RULE_ORDER[one.rule], -measure(one)
-
-    return sorted(findings, key=rank)
-
-
-def folded(findings: list[Finding]) -> list[list[Finding]]:
-    """Ranked findings as one group per rule and template family, worst first, without the mere symptoms."""
-    covered = {
-        (symptom, one.source, one.symbol, severity)
-        for one in findings
-        for symptom in RULES[one.rule].covers
-        for severity in SEVERITIES[SEVERITIES.index(one.severity) :]
-    }
-    groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
-    for one in findings:
-        if (one.rule, one.source, one.symbol, one.severity) not in covered:
-            groups[one.rule, one.severity, family(one.kernel) if one.kernel else id(one)].append(one)
-    return list(groups.values())
+def weigh(findings: list[Finding], hotspot: Hotspot) -> list[Finding]:
+    """Gives each its time, by default the kernel's, and makes it a note if that is little."""
+    for finding in findings:
+        finding.time_ns = whole(hotspot.total_ns if finding.time_ns is None else finding.time_ns)
+        if hotspot.share is not None and hotspot.total_ns and finding.time_ns is not None:
+            finding.time_share = hotspot.share * finding.time_ns / hotspot.total_ns
+            if finding.time_share < _LEAST_SHARE_FOR_A_WARNING:
+                finding.severity = "note"
+    return findings

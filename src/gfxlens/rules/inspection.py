@@ -1,24 +1,18 @@
 """Runs the rules on the kernels of one program. This is the work that is spread over the cores."""
 
-from msgspec import Struct
-
 from gfxlens.analysis.code import KernelCode, map_code
-from gfxlens.analysis.code_summary import CodeSummary, summarise
+from gfxlens.analysis.code_summary import summarise
 from gfxlens.analysis.scratch_traffic import worst_traffic
 from gfxlens.analysis.selection import Selection
+from gfxlens.analysis.workload import Inspection
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.program import Program
-from gfxlens.rules.engine import apply, folded, ranked
+from gfxlens.rules.ranking import folded, ranked
 from gfxlens.rules.registry import CODE_RULES, KERNEL_RULES
-from gfxlens.rules.rule import Finding
+from gfxlens.rules.rule import Finding, apply
 from gfxlens.rules.subjects import CodeSubject, KernelSubject
 
 _FEW_KERNELS = 8
-
-
-class Inspection(Struct, gc=False):
-    findings: list[Finding]
-    summary: CodeSummary | None
 
 
 def inspect_program(program: Program, kernels: list[Kernel], selection: Selection) -> list[Inspection]:

@@ -1,16 +1,16 @@
-"""What a rule is, and what it finds."""
+"""What a rule is."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from gfxlens.binaries.kernel import Kernel
+from gfxlens.analysis.finding import SEVERITIES, Finding, Severity
 
-Severity = Literal["error", "warning", "note"]
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+__all__ = ["SEVERITIES", "Explanation", "Finding", "Rule", "Severity", "Stakes", "Subject", "apply"]
+
 Subject = TypeVar("Subject")
 
 
@@ -21,32 +21,6 @@ class Stakes(IntEnum):
     SEVERALFOLD = 1
     MODERATE = 2
     SMALL = 3
-
-
-class Finding(Struct, kw_only=True, gc=False):
-    """`error`: cannot run. `warning`: probably costs time. `note`: worth knowing."""
-
-    rule: str = ""
-    severity: Severity
-    kernel: str | None = None
-    target: str | None = None
-    message: str
-    evidence: dict[str, float]
-    advice: str
-    symbol: str | None = None
-    source: str | None = None
-    address: int | None = None
-    location: str | None = None
-    """`file:line`."""
-    time_ns: float | None = None
-    """With a profile, the time that it touches."""
-    time_share: float | None = None
-    """That time's share of the kernel time, for a finding about a kernel."""
-    max_saving_ns: float | None = None
-    """An upper bound, where the profile gives one below `time_ns` or all of that is waste."""
-
-    def concern(self, kernel: Kernel) -> None:
-        self.kernel, self.symbol, self.target, self.source = kernel.name, kernel.symbol, kernel.target, kernel.source
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -73,3 +47,12 @@ class Rule(Generic[Subject]):
     @property
     def name(self) -> str:
         return self.explanation.name
+
+
+def apply(rules: Iterable[Rule[Subject]], subject: Subject) -> list[Finding]:
+    findings = []
+    for rule in rules:
+        for finding in rule.check(subject):
+            finding.rule = rule.name
+            findings.append(finding)
+    return findings

@@ -5,11 +5,11 @@ from msgspec import Struct
 from gfxlens.analysis.code import KernelCode
 from gfxlens.analysis.code_summary import CodeSummary
 from gfxlens.analysis.compare.builds import Figures
-from gfxlens.analysis.inventory import Inventory
 from gfxlens.analysis.run.records import Hotspot
 from gfxlens.analysis.scratch_traffic import Traffic
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.hardware.target_id import TargetId
+from gfxlens.inputs.inventory import Inventory
 from gfxlens.rules.rule import Finding
 
 

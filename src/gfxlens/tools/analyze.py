@@ -1,30 +1,31 @@
 """What is wrong, and what to do first."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gfxlens.analysis.inventory import Inventory, holds_code
+from gfxlens.analysis.loading import passed_over
 from gfxlens.analysis.run.next_step import next_recording
+from gfxlens.analysis.run.recorded import RunOptions
 from gfxlens.analysis.run.records import Filters, RunSummary
-from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.stalls.records import TraceSummary
+from gfxlens.analysis.workload import Workload
 from gfxlens.binaries.blob import Skipped
 from gfxlens.files.paths import PathLike
 from gfxlens.inputs.cluster import on_cluster
-from gfxlens.rules.engine import apply, ranked
-from gfxlens.rules.measured import check_run
-from gfxlens.rules.registry import BUILD_RULES
+from gfxlens.inputs.sources import FileUse
 from gfxlens.rules.rule import Finding
-from gfxlens.rules.subjects import BuildSubject
 from gfxlens.tools.devices import resolve_device
-from gfxlens.tools.inputs import Inputs, read_inputs
+from gfxlens.tools.judged import judged_workload
 from gfxlens.tools.kernels import Names, make_selection
 from gfxlens.tools.marking import read_only
 
 
 class BinarySummary(Struct):
     kernels: int
+    judged_kernels: int
+    """With a profile or a thread trace, only those that ran."""
     code_objects: int
     instructions: int
     """A function that several kernels call counts once for each."""
@@ -47,14 +48,8 @@ class Analysis(Struct):
     skipped: list[Skipped]
     traces: list[TraceSummary] = []
     """Thread traces and PC samples, longest first."""
-
-
-class Examined(Struct):
-    """An analysis, with what it was made from."""
-
-    analysis: Analysis
-    inputs: Inputs
-    selection: Selection
+    files: list[FileUse] = []
+    """Every input file, used or not."""
 
 
 @read_only
@@ -69,14 +64,16 @@ def analyze(
     gpu: int | str | None = None,
     min_duration_ns: float = 0,
     scheduler: str | None = None,
+    as_ranks: bool = False,
 ) -> Analysis:
     """Ranked findings for binaries and profiles, and the stalls in thread traces and PC samples.
 
     With `target` or `device`, only code that runs there is judged, and its absence is a finding. The window, range, GPU
     and least duration narrow a profile. `scheduler` is the address of a Dask cluster that does the reading.
+    `as_ranks` says that the profiles are the ranks of one job, where the files do not show it.
     """
     narrowing = (window_ns, range_name, gpu, min_duration_ns)
-    return examine(paths, target, device, kernel, workgroup_size, *narrowing, scheduler).analysis
+    return analysis_of(examine(paths, target, device, kernel, workgroup_size, *narrowing, scheduler, as_ranks))
 
 
 def examine(
@@ -90,42 +87,40 @@ def examine(
     gpu: int | str | None,
     min_duration_ns: float,
     scheduler: str | None,
+    as_ranks: bool,
     *,
-    keep_profile: bool = False,
-) -> Examined:
+    keeps_timeline: bool = False,
+) -> Workload:
     selection = make_selection(target, device, kernel, workgroup_size)
     filters = Filters(window_ns, range_name, None if gpu is None else str(gpu), min_duration_ns)
     with on_cluster(scheduler):
         card = resolve_device(device) if device else None
-        inputs = read_inputs(paths, selection, card, filters, with_traces=True, keep_profile=keep_profile)
-    inventory, run = inputs.inventory, inputs.run
-    findings = apply(BUILD_RULES, BuildSubject(inventory, selection.targets)) + inputs.kernel_findings()
+        return judged_workload(paths, selection, RunOptions(card, filters, as_ranks, keeps_timeline))
+
+
+def analysis_of(workload: Workload) -> Analysis:
+    run, sources = workload.run, workload.sources
     if run:
-        findings += check_run(run) if kernel is None else []
         run.next_command_reason, run.next_command = next_recording(run)
-    result = Analysis(ranked(findings), run, _summary(inventory) if holds_code(inventory) else None, inventory.skipped)
-    if inputs.traces:
-        from gfxlens.analysis.stalls.summary import summarise_trace
-
-        traces = (summarise_trace(trace, inputs.trace_target(selection)) for trace in inputs.traces)
-        result.traces = sorted(traces, key=lambda trace: -trace.total.time)
-    return Examined(result, inputs, selection)
+    binaries = _summary(workload) if workload.inventory.has_code else None
+    return Analysis(workload.findings, run, binaries, sources.skipped, workload.traces, sources.files)
 
 
-def _summary(inventory: Inventory) -> BinarySummary:
-    by_target: dict[str, int] = {}
-    for kernel in inventory.kernels:
-        by_target[kernel.target] = by_target.get(kernel.target, 0) + 1
-    summaries = [inspection.summary for inspection in inventory.inspections if inspection and inspection.summary]
+def _summary(workload: Workload) -> BinarySummary:
+    inventory, kernels = workload.inventory, workload.built_kernels
+    inspections = [case.inspection for case in workload.cases if case.inspection and case.has_binary]
+    summaries = [inspection.summary for inspection in inspections if inspection.summary]
+    host_only_files, other_files = passed_over(workload.sources)
     return BinarySummary(
         instructions=sum(summary.instructions for summary in summaries),
         undecoded_bytes=sum(summary.undecoded_bytes for summary in summaries),
-        kernels=len(inventory.kernels),
+        kernels=len(kernels),
+        judged_kernels=len(inspections),
         code_objects=inventory.code_objects,
-        kernels_by_target=dict(sorted(by_target.items())),
+        kernels_by_target=dict(sorted(Counter(kernel.target for kernel in kernels).items())),
         targets=inventory.targets,
         compilers=inventory.compilers,
-        unknown_targets=sorted({kernel.target for kernel in inventory.kernels if kernel.constants is None}),
-        host_only_files=inventory.host_only_files,
-        other_files=inventory.other_files,
+        unknown_targets=sorted({kernel.target for kernel in kernels if kernel.constants is None}),
+        host_only_files=host_only_files,
+        other_files=other_files,
     )

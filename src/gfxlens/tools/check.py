@@ -6,22 +6,23 @@ from pathlib import Path
 from msgspec import Struct
 
 from gfxlens.analysis.compare.builds import Built
-from gfxlens.analysis.inventory import Inventory
 from gfxlens.analysis.selection import Selection, select
+from gfxlens.analysis.workload import Workload
 from gfxlens.binaries.blob import Skipped
 from gfxlens.errors import InputError, UsageError
-from gfxlens.files.paths import PathLike
+from gfxlens.files.paths import PathLike, path_text
 from gfxlens.gate.baseline import read_baseline, write_baseline
 from gfxlens.gate.config import Config, Ignore, Scope, find_config
 from gfxlens.gate.regressions import Improvement, compare_builds, snapshot
 from gfxlens.hardware.target_id import parse_target_id
-from gfxlens.rules.engine import apply, ranked
-from gfxlens.rules.inspection import inspect_program
-from gfxlens.rules.registry import BUDGET_RULES, BUILD_RULES
-from gfxlens.rules.rule import Finding
-from gfxlens.rules.subjects import BudgetSubject, BuildSubject
+from gfxlens.inputs.sources import FileUse
+from gfxlens.rules.engine import judge_build
+from gfxlens.rules.ranking import ranked
+from gfxlens.rules.registry import BUDGET_RULES
+from gfxlens.rules.rule import Finding, apply
+from gfxlens.rules.subjects import BudgetSubject
 from gfxlens.tools.devices import resolve_targets
-from gfxlens.tools.kernels import read_binaries
+from gfxlens.tools.judged import judged_workload
 from gfxlens.tools.marking import ToolClass, tool
 from gfxlens.wording import listing
 
@@ -40,6 +41,7 @@ class Check(Struct, kw_only=True):
     baseline: str | None
     updated: bool
     skipped: list[Skipped]
+    files: list[FileUse]
 
 
 @tool(ToolClass.EXECUTION)  # it can write the baseline
@@ -59,15 +61,15 @@ def check(
     config, _ = find_config(config_path)
     required = resolve_targets(config.required_targets)
     recorded = read_baseline(baseline) if baseline and baseline.exists() else []
-    inventory = _read_everything(paths, selection)
-    now, old = snapshot(inventory), _selected(recorded, selection)
+    workload = _read_everything(paths, selection)
+    now, old = snapshot(workload.cases), _selected(recorded, selection)
     if baseline and update:
         selected = set(map(id, old))
         write_baseline(baseline, now + [one for one in recorded if id(one) not in selected])
         old = now
-    comparison = compare_builds(old, inventory, remark_on_new=baseline is not None)
-    findings = apply(BUILD_RULES, BuildSubject(inventory, tuple(dict.fromkeys(selection.targets + required))))
-    findings += comparison.findings + _broken_budgets(config, now, inventory)
+    comparison = compare_builds(old, workload, remark_on_new=baseline is not None)
+    findings = judge_build(workload, tuple(dict.fromkeys(selection.targets + required)))
+    findings += comparison.findings + _broken_budgets(config, now)
     scopes = [(ignore, {(one.symbol, one.target) for one in _within(ignore, now)}) for ignore in config.ignore]
     kept = ranked(one for one in findings if not any(_ignores(*scope, one) for scope in scopes))
     is_whole_build = not (selection.kernel or selection.targets)
@@ -75,7 +77,7 @@ def check(
         passed=all(finding.severity == "note" for finding in kept),
         findings=kept,
         improvements=comparison.improvements,
-        kernels=len(inventory.kernels),
+        kernels=len(workload.cases),
         known_findings=comparison.known_findings,
         ignored_findings=len(findings) - len(kept),
         added_kernels=len(comparison.added) if baseline else 0,
@@ -83,21 +85,22 @@ def check(
         unused_patterns=[
             str(one) for one in (*config.budget, *config.ignore) if is_whole_build and not _within(one, now)
         ],
-        baseline=str(baseline) if baseline else None,
+        baseline=path_text(baseline) if baseline else None,
         updated=update,
-        skipped=inventory.skipped,
+        skipped=workload.sources.skipped,
+        files=workload.sources.files,
     )
 
 
-def _read_everything(paths: Sequence[PathLike], selection: Selection) -> Inventory:
+def _read_everything(paths: Sequence[PathLike], selection: Selection) -> Workload:
     """A gate that has not seen the kernels must not pass."""
-    inventory = read_binaries(paths, selection, inspect_program)
-    for skipped in (one for one in inventory.skipped if one.kind == "unreadable"):
-        raise InputError(skipped.source, skipped.reason)
-    if not inventory.kernels:
-        why = inventory.skipped[0].reason if inventory.skipped else f"it has code for {listing(inventory.targets)}"
+    workload = judged_workload(paths, selection, recordings=())
+    workload.sources.require_all_readable()
+    if not workload.cases:
+        skipped = workload.sources.skipped
+        why = skipped[0].reason if skipped else f"it has code for {listing(workload.inventory.targets)}"
         raise InputError(listing(map(str, paths), most=3), f"no kernels to check: {why}")
-    return inventory
+    return workload
 
 
 def _named(kernels: list[Built], pattern: str | None) -> list[Built]:
@@ -123,15 +126,16 @@ def _ignores(ignore: Ignore, kernels: set[tuple[str, str]], finding: Finding) ->
     return (finding.symbol, finding.target) in kernels
 
 
-def _broken_budgets(config: Config, kernels: list[Built], inventory: Inventory) -> list[Finding]:
+def _broken_budgets(config: Config, kernels: list[Built]) -> list[Finding]:
     """Of several budgets that set one limit for a kernel, the last wins."""
     limits: dict[int, dict[str, tuple[str, str, float]]] = {}
     for budget in config.budget:
         for one in _within(budget, kernels):
-            limits.setdefault(one.index, {}).update({limit[0]: limit for limit in budget.limits})
+            limits.setdefault(id(one), {}).update({limit[0]: limit for limit in budget.limits})
     findings = []
-    for one in (one for one in kernels if one.index in limits):
-        for finding in apply(BUDGET_RULES, BudgetSubject(one.figures, list(limits[one.index].values()))):
-            finding.concern(inventory.kernels[one.index])
+    for one in (one for one in kernels if id(one) in limits):
+        assert one.case and one.case.kernel
+        for finding in apply(BUDGET_RULES, BudgetSubject(one.figures, list(limits[id(one)].values()))):
+            finding.concern(one.case.kernel)
             findings.append(finding)
     return findings

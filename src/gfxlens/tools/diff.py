@@ -6,24 +6,28 @@ from itertools import zip_longest
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from gfxlens.analysis.compare.builds import changes_between, figures_of
+from gfxlens.analysis.compare.builds import Figures, changes_between, figures_of
 from gfxlens.analysis.compare.pairing import pair
 from gfxlens.analysis.compare.runs import TimeChange, compare_runs
+from gfxlens.analysis.kernel_detail import describe_code
+from gfxlens.analysis.run.recorded import RunOptions
 from gfxlens.analysis.run.records import RunSummary
 from gfxlens.analysis.selection import Selection
+from gfxlens.analysis.workload import KernelCase, Workload
 from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import InputError, UsageError
 from gfxlens.files.paths import PathLike
 from gfxlens.gate.regressions import Comparison, compare_builds, snapshot
+from gfxlens.inputs.sources import FileUse
 from gfxlens.isa.loop_cost import Loop
-from gfxlens.rules.engine import apply, ranked
-from gfxlens.rules.measured import weigh
+from gfxlens.rules.engine import weigh
+from gfxlens.rules.ranking import ranked
 from gfxlens.rules.registry import TIME_RULES
+from gfxlens.rules.rule import apply
 from gfxlens.tools.devices import resolve_targets
-from gfxlens.tools.inputs import Inputs, read_inputs
+from gfxlens.tools.judged import judged_workload
 from gfxlens.tools.marking import read_only
-from gfxlens.tools.show import loops_of
 from gfxlens.wording import listing
 
 
@@ -48,6 +52,9 @@ class Diff(Comparison, kw_only=True):
     loops: list[LoopPair] | None = None
     """When one kernel is compared."""
     skipped: list[Skipped]
+    files: list[FileUse]
+    notes: list[str]
+    """On how the files of each side were grouped."""
 
     @property
     def has_regression(self) -> bool:
@@ -61,71 +68,82 @@ def diff(
     selection: Selection,
     targets: tuple[str, str] | None = None,
     threshold: float = 0.05,
+    *,
+    is_gate: bool = False,
+    as_ranks: bool = False,
 ) -> Diff:
-    """Each side is binaries, a profile, or both. `targets` compares the first of the old with the second of the new."""
+    """Each side is binaries, a profile, or both. `targets` compares the first of the old with the second of the new.
+
+    With `is_gate`, a file that cannot be read is an error, since what it held would look like a gain.
+    """
     selections = [replace(selection, targets=resolve_targets([one])) for one in targets] if targets else [selection] * 2
-    before, after = (read_inputs(paths, wanted) for paths, wanted in zip((old, new), selections, strict=True))
+    before, after = (
+        judged_workload(paths, wanted, RunOptions(as_ranks=as_ranks), recordings=["profile"])
+        for paths, wanted in zip((old, new), selections, strict=True)
+    )
     if (before.run is None) != (after.run is None):
         raise UsageError("one side is a profile and the other is not; compare two builds, or two profiles")
-    for inputs, paths in ((before, old), (after, new)):
-        _require_something(inputs, paths, must_have_kernels=inputs is before or targets is not None)
-    has_code = bool(before.inventory.kernels and (after.inventory.kernels or after.run is None))
-    if before.run and after.run:
-        for inputs in (before, after):  # only kernels that are known to have run
-            ran, inventory = set(inputs.matches.values()), inputs.inventory
-            inventory.inspections = [one if index in ran else None for index, one in enumerate(inventory.inspections)]
+    for side, paths in ((before, old), (after, new)):
+        if is_gate:
+            side.sources.require_all_readable()
+        _require_something(side, paths, must_have_kernels=side is before or targets is not None)
+    has_code = bool(before.built_kernels and (after.built_kernels or after.run is None))
+    across_targets = bool(targets or after.run)
     comparison = (
-        compare_builds(snapshot(before.inventory), after.inventory, across_targets=bool(targets or after.run))
-        if has_code
-        else Comparison()
+        compare_builds(snapshot(before.cases), after, across_targets=across_targets) if has_code else Comparison()
     )
     result = Diff(
         **asdict(comparison),
         old=_side(before),
         new=_side(after),
-        skipped=before.inventory.skipped + after.inventory.skipped,
+        skipped=before.sources.skipped + after.sources.skipped,
+        files=before.sources.files + after.sources.files,
+        notes=list(dict.fromkeys(before.sources.questions + after.sources.questions)),
     )
     if before.run and after.run:
         _add_times(result, before, after, before.run, after.run, threshold)
-    elif len(before.inventory.kernels) == len(after.inventory.kernels) == 1:
-        loops = (
-            loops_of(inputs, inputs.inventory.kernels[0], wanted)
-            for inputs, wanted in zip((before, after), selections, strict=True)
-        )
-        result.loops = _pair_loops(*loops)
+    elif len(before.cases) == len(after.cases) == 1:
+        result.loops = _pair_loops(_loops(before.cases[0]), _loops(after.cases[0]))
     return result
 
 
-def _require_something(inputs: Inputs, paths: Sequence[PathLike], *, must_have_kernels: bool) -> None:
+def _require_something(side: Workload, paths: Sequence[PathLike], *, must_have_kernels: bool) -> None:
     where = listing(map(str, paths), most=2)
-    if inputs.run and inputs.run.kernel_time_ns is None:
-        raise InputError(where, f"has no durations to compare. {' '.join(inputs.run.notes)}")
-    if inputs.run is None and must_have_kernels and not inputs.inventory.kernels:
-        raise InputError(where, f"has no kernels to compare; it holds code for {listing(inputs.inventory.targets)}")
+    if side.run and side.run.kernel_time_ns is None:
+        raise InputError(where, f"has no durations to compare. {' '.join(side.run.notes)}")
+    if must_have_kernels and not side.cases:
+        raise InputError(where, f"has no kernels to compare; it holds code for {listing(side.inventory.targets)}")
 
 
-def _side(inputs: Inputs) -> Side:
-    inventory, run = inputs.inventory, inputs.run
-    targets = sorted({kernel.target for kernel in inventory.kernels})
-    kernels = len(run.hotspots) if run else len(inventory.kernels)
-    return Side(kernels, targets, sorted(inventory.compilers), sorted(set(run.devices)) if run else [])
+def _side(side: Workload) -> Side:
+    targets = sorted({kernel.target for kernel in side.built_kernels})
+    devices = sorted(set(side.run.devices)) if side.run else []
+    return Side(len(side.cases), targets, sorted(side.inventory.compilers), devices)
 
 
-def _add_times(result: Diff, before: Inputs, after: Inputs, old: RunSummary, new: RunSummary, threshold: float) -> None:
+def _loops(case: KernelCase) -> list[Loop]:
+    return (
+        describe_code(case.program, case.kernel, case.code, with_text=False).loops if case.kernel and case.code else []
+    )
+
+
+def _figures(case: KernelCase) -> Figures | None:
+    return figures_of(case.built, case.inspection.summary) if case.built and case.inspection else None
+
+
+def _add_times(
+    result: Diff, before: Workload, after: Workload, old: RunSummary, new: RunSummary, threshold: float
+) -> None:
     result.overall, rows = compare_runs(old, new, threshold)
     static, findings = result.findings, []
+    case_of = {id(case.hotspot): case for case in (*before.cases, *after.cases)}
     for earlier, later, change in rows:
         result.times.append(change)
         if not (earlier and later):
             continue
-        indices = before.matches.get(earlier.name), after.matches.get(later.name)
-        if indices[0] is not None and indices[1] is not None:
-            figures = (
-                figures_of(side.inventory.kernels[index], side.inventory.inspections[index].summary)
-                for side, index in ((before, indices[0]), (after, indices[1]))
-            )
-            change.static_changes = changes_between(*figures)
-            kernel = after.inventory.kernels[indices[1]]
+        old_figures, new_figures = (_figures(case_of[id(hotspot)]) for hotspot in (earlier, later))
+        if old_figures and new_figures and (kernel := case_of[id(later)].built):
+            change.static_changes = changes_between(old_figures, new_figures)
             explaining = [one for one in static if (one.symbol, one.target) == (kernel.symbol, kernel.target)]
             for finding in explaining:  # the measurement has the last word
                 finding.time_ns = max(round(change.added_ns), 0)

@@ -5,15 +5,15 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from gfxlens.analysis.inventory import Inspector, Inventory, narrow_to_kernel, require_gpu_code, take_inventory
+from gfxlens.analysis.loading import load_binaries, load_workload, passed_over
 from gfxlens.analysis.selection import Selection
 from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import short_name
 from gfxlens.errors import UsageError
-from gfxlens.files.finding import list_files
 from gfxlens.files.paths import PathLike
 from gfxlens.hardware.targets import MAX_WORKGROUP_SIZE
+from gfxlens.inputs.sources import FileUse
 from gfxlens.tools.devices import resolve_targets
 from gfxlens.tools.marking import read_only
 from gfxlens.wording import count, listing
@@ -49,6 +49,7 @@ class KernelList(Struct):
     """All that the inputs hold, selected or not."""
     host_only_files: int
     other_files: int
+    files: list[FileUse] = []
 
 
 def make_selection(target: Names, device: Names, kernel: str | None, workgroup_size: int | None) -> Selection:
@@ -56,17 +57,6 @@ def make_selection(target: Names, device: Names, kernel: str | None, workgroup_s
         raise UsageError(f"the workgroup size must be from 1 to {MAX_WORKGROUP_SIZE:,}, not {workgroup_size:,}")
     names = [name for given in (target, device) for name in ([given] if isinstance(given, str) else given or ())]
     return Selection(resolve_targets(names), kernel, workgroup_size)
-
-
-def read_binaries(paths: Sequence[PathLike], selection: Selection, inspect: Inspector | None = None) -> Inventory:
-    if not paths:
-        raise UsageError("give at least one file or folder")
-    files, failures = list_files(paths)
-    inventory = take_inventory(files, selection, inspect)
-    inventory.skipped += [Skipped(error.source, "unreadable", error.cause) for error in failures]
-    require_gpu_code(inventory, paths)
-    narrow_to_kernel(inventory, selection.kernel)
-    return inventory
 
 
 @read_only
@@ -84,16 +74,17 @@ def list_kernels(
     """
     if sort is not None and sort not in SORT_KEYS:
         raise UsageError(f"cannot sort by {sort!r}; use {listing(SORT_KEYS, last='or')}")
-    found = read_binaries(paths, selection)
+    kernels: list[Any]
     if only_for_json and not (sort or spilling or selection.kernel is not None):
-        kernels: list[Any] = [Raw(memoryview(array)[1:-1]) for array in found.kernels_json if array != b"[]"]
+        sources, found = load_binaries(paths, selection)
+        kernels = [Raw(memoryview(array)[1:-1]) for array in found.kernels_json if array != b"[]"]
     else:
-        kernels = [kernel for kernel in found.kernels if kernel.vgpr_spills or not spilling]
+        workload = load_workload(paths, selection, recordings=())
+        sources, found = workload.sources, workload.inventory
+        kernels = [kernel for kernel in workload.built_kernels if kernel.vgpr_spills or not spilling]
     if sort:
         kernels.sort(key=SORT_KEYS[sort])
-    return KernelList(
-        kernels, found.skipped, found.code_objects, found.targets, found.host_only_files, found.other_files
-    )
+    return KernelList(kernels, sources.skipped, found.code_objects, found.targets, *passed_over(sources), sources.files)
 
 
 @read_only

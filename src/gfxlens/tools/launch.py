@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gfxlens.analysis.inventory import reopen
 from gfxlens.analysis.launch import BlockSize, Fault, Request, Signature, block_sizes, demand_of, find_faults, units_of
+from gfxlens.analysis.loading import load_workload
 from gfxlens.analysis.selection import Selection
 from gfxlens.binaries.code_object import CodeObject
 from gfxlens.binaries.interface import read_interface
 from gfxlens.binaries.kernel import Kernel
+from gfxlens.binaries.program import Program
 from gfxlens.errors import UsageError
-from gfxlens.files.finding import list_files
 from gfxlens.files.paths import PathLike
 from gfxlens.hardware.geometry import Dim3
 from gfxlens.hardware.occupancy import Occupancy
 from gfxlens.hardware.target_id import TargetId, parse_target_id
 from gfxlens.tools.devices import resolve_device, resolve_targets
-from gfxlens.tools.kernels import one_kernel, read_binaries
+from gfxlens.tools.kernels import one_kernel
 from gfxlens.tools.marking import read_only
 from gfxlens.wording import listing
 
@@ -63,8 +63,8 @@ def check_launch(
 
     Without `has_lds`, a Triton kernel gets the dynamic LDS that its JSON states.
     """
-    inventory = read_binaries(paths, Selection(kernel=kernel))
-    builds = one_kernel(inventory.kernels, Selection(), inventory.targets)
+    workload = load_workload(paths, Selection(kernel=kernel), recordings=())
+    builds = one_kernel(workload.built_kernels, Selection(), workload.inventory.targets)
     verdicts = []
     for name in devices or dict.fromkeys(build.target for build in builds):
         device = resolve_device(name) if devices else None
@@ -74,7 +74,12 @@ def check_launch(
         )
         if build := build_for(builds, target):
             _judge(
-                verdict, build, signature_of(paths, build), request, device.compute_units if device else None, has_lds
+                verdict,
+                build,
+                signature_of(workload.inventory.shelf.program(build.source), build),
+                request,
+                device.compute_units if device else None,
+                has_lds,
             )
         else:
             verdict.faults = [no_code_fault(target, builds)]
@@ -104,8 +109,7 @@ def build_for(builds: list[Kernel], device: TargetId) -> Kernel | None:
     return replace(fitting[0], processor=device.processor) if fitting else None
 
 
-def signature_of(paths: Sequence[PathLike], kernel: Kernel) -> Signature:
-    program = reopen(list_files(paths)[0], kernel.source, Selection())
+def signature_of(program: Program, kernel: Kernel) -> Signature:
     if not isinstance(program, CodeObject):
         return Signature()
     interface = read_interface(program, kernel.symbol)

@@ -1,63 +1,35 @@
-"""An analysis with what a page or a trace viewer can show beyond it."""
-
-from collections.abc import Sequence
-from contextlib import suppress
+"""The kernels that a page opens."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from gfxlens.analysis.run.records import Hotspot
-from gfxlens.analysis.selection import Selection
-from gfxlens.binaries.kernel import Kernel
-from gfxlens.errors import UsageError
-from gfxlens.files.paths import PathLike
-from gfxlens.rules.engine import folded
-from gfxlens.tools.analyze import Analysis, Examined
+from gfxlens.analysis.workload import KernelCase, Workload
+from gfxlens.rules.ranking import folded
 from gfxlens.tools.marking import read_only
-from gfxlens.tools.show import KernelReport, report_on, show_kernel
+from gfxlens.tools.show import KernelReport, report_on
 
 _MOST_KERNELS, _MOST_TRACES = 8, 3
 
 
-class Details(Struct):
-    """The kernels that matter most."""
-
-    hotspots: list[tuple[Hotspot, KernelReport | None]] = []
-    others: list[KernelReport] = []
+class Detail(Struct):
+    case: KernelCase
+    report: KernelReport | None
+    """None without code."""
 
 
 @read_only
-def kernel_details(paths: Sequence[PathLike], examined: Examined) -> Details:
-    analysis, inputs = examined.analysis, examined.inputs
-    kernels = inputs.inventory.kernels
-    traced = _traced(paths, analysis, examined.selection)
-
-    def report(kernel: Kernel, hotspot: Hotspot | None) -> KernelReport:
-        return traced.pop((kernel.source, kernel.symbol), None) or _describe(examined, kernel, hotspot)
-
-    details = Details()
-    if inputs.run:
-        for hotspot in inputs.run.hotspots[:_MOST_KERNELS]:
-            index = inputs.matches.get(hotspot.name)
-            details.hotspots.append((hotspot, None if index is None else report(kernels[index], hotspot)))
+def kernel_details(workload: Workload) -> list[Detail]:
+    """The hottest kernels, those with the longest traces, and without a profile those with the worst findings."""
+    cases = workload.cases
+    traced = sorted((case for case in cases if case.traces and case.kernel), key=lambda case: -_longest_trace(case))
+    if workload.run:
+        chosen = [*(case for case in cases[:_MOST_KERNELS] if case.hotspot), *traced[:_MOST_TRACES]]
     else:
-        by_key = {(kernel.source, kernel.symbol): kernel for kernel in kernels}
-        worst = [(group[0].source or "", group[0].symbol or "") for group in folded(analysis.findings)]
-        chosen = [by_key[key] for key in dict.fromkeys([*traced, *worst, *by_key]) if key in by_key]
-        details.others = [report(kernel, None) for kernel in chosen[:_MOST_KERNELS]]
-    details.others += traced.values()
-    return details
+        case_of = {id(finding): case for case in cases for finding in case.findings}
+        worst = [case_of[id(group[0])] for group in folded(workload.findings) if id(group[0]) in case_of]
+        with_code = (case for case in cases if case.kernel)
+        chosen = list(dict.fromkeys([*traced[:_MOST_TRACES], *worst, *with_code]))[:_MOST_KERNELS]
+    return [Detail(case, report_on(case) if case.kernel else None) for case in dict.fromkeys(chosen)]
 
 
-def _traced(paths: Sequence[PathLike], analysis: Analysis, selection: Selection) -> dict[tuple[str, str], KernelReport]:
-    reports = {}
-    for symbol in dict.fromkeys(trace.symbol for trace in analysis.traces[:_MOST_TRACES]):
-        with suppress(UsageError):  # no one listing fits, and the analysis has summed the trace up already
-            report = show_kernel(paths, replace(selection, kernel=symbol or selection.kernel))
-            reports[report.kernel.source, report.kernel.symbol] = report
-    return reports
-
-
-def _describe(examined: Examined, kernel: Kernel, hotspot: Hotspot | None) -> KernelReport:
-    inputs = replace(examined.inputs, traces=[], unnamed_traces=[], has_traces=False)  # they have their own section
-    return report_on(kernel, hotspot, examined.analysis.findings, inputs, examined.selection)
+def _longest_trace(case: KernelCase) -> int:
+    return max(traced.summary.total.time for traced in case.traces)

@@ -2,30 +2,27 @@
 
 from pathlib import Path
 
-from gfxlens.analysis.code import map_code
 from gfxlens.analysis.code_summary import summarise
-from gfxlens.analysis.inventory import reopen, take_inventory
 from gfxlens.analysis.kernel_detail import describe_code
-from gfxlens.analysis.selection import Selection, no_such_kernel, select
-from gfxlens.binaries.kernel import Kernel
+from gfxlens.analysis.loading import load_workload
+from gfxlens.analysis.selection import Selection
+from gfxlens.analysis.workload import KernelCase
 from gfxlens.binaries.names import short_name
 from gfxlens.errors import GfxlensError, InputError, UsageError
-from gfxlens.files.finding import list_files
 from gfxlens.tune.records import Candidate
 from gfxlens.wording import count, listing
 
 
 def measure(candidate: Candidate, built: Path, pattern: str | None, source: Path) -> None:
-    files, _ = list_files([built])
     try:
-        kernel = _choose(take_inventory(files, Selection()).kernels, pattern)
+        case = _choose(load_workload([built], Selection(kernel=pattern), recordings=()).cases)
     except GfxlensError as error:  # a macro can take the kernel away, which fails that candidate alone
         fail(candidate, str(error))
         return
-    program = reopen(files, kernel.source, Selection())
-    (code,) = map_code(program, [kernel])
+    kernel, code = case.kernel, case.code
+    assert kernel
     if code:
-        loops = describe_code(program, kernel, code, with_text=False).loops
+        loops = describe_code(case.program, kernel, code, with_text=False).loops
         outer = {loop.parent for loop in loops}
         innermost = (loop for loop in loops if loop.address not in outer)
         candidate.loop = max(innermost, key=lambda loop: (loop.flops, loop.min_cycles), default=None)
@@ -43,15 +40,13 @@ def require_a_build(candidates: list[Candidate], source: Path, hint: str = "") -
         raise InputError(source, f"{candidates[-1].reason}{hint}")
 
 
-def _choose(kernels: list[Kernel], pattern: str | None) -> Kernel:
-    if not kernels:
-        raise UsageError("it compiles to no kernel; a template needs an instance")
-    chosen = kernels if pattern is None else select(kernels, pattern, lambda kernel: (kernel.name, kernel.symbol))
+def _choose(cases: list[KernelCase]) -> KernelCase:
+    chosen = [case.kernel for case in cases if case.kernel]
     if not chosen:
-        raise no_such_kernel(pattern or "", (kernel.name for kernel in kernels))
+        raise UsageError("it compiles to no kernel; a template needs an instance")
     if len(chosen) > 1:
         names = {short_name(kernel.name): None for kernel in chosen}
         distinct = names if len(names) == len(chosen) else [kernel.symbol for kernel in chosen]
         choices = listing(map(repr, distinct), most=4, last="or")
         raise UsageError(f"{count(len(chosen), 'kernel')} match; choose one with --kernel: {choices}")
-    return chosen[0]
+    return cases[0]

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 from support import EXAMPLES
+from support.profiles import read_run
 from support.runs import Run
 
 from gfxlens.analysis.compare.runs import compare_runs, student_t
 from gfxlens.analysis.run.hotspots import find_hotspots
 from gfxlens.analysis.run.records import Filters
 from gfxlens.analysis.run.summary import in_scope, summarise_run
-from gfxlens.files.finding import list_files
-from gfxlens.profiles.load import load_profiles
 
 
 @pytest.mark.parametrize(
@@ -49,8 +48,8 @@ def test_real_pairs(cli, shared, old, new, verdict, code):
 )
 def test_random_halves_are_rarely_called_different(shared, case):
     """With no threshold at all, and counting a difference in any one kernel."""
-    profile = load_profiles(list_files([shared / "profiles" / case])[0]).profile
-    whole, random, different = summarise_run(in_scope(profile, Filters()), Filters()), np.random.default_rng(0), 0
+    profile = read_run(shared / "profiles" / case)
+    whole, random, different = summarise_run(in_scope(profile, Filters()), Filters())[0], np.random.default_rng(0), 0
     for _ in range(200):
         is_first = random.permutation(len(profile.dispatches)) % 2 == 0
         halves = (find_hotspots(profile, profile.dispatches.filter(mask), None) for mask in (is_first, ~is_first))

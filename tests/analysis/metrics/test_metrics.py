@@ -5,10 +5,9 @@ from collections import Counter
 from functools import cache
 
 import pytest
+from support.profiles import read_run
 
 from gfxlens.analysis.metrics import METRICS, derive, passes_for
-from gfxlens.files.finding import list_files
-from gfxlens.profiles.load import load_profiles
 
 PERCENT, GIGA, PER_WAVE = 100, 1e-9, "per wave"
 # By the number of AMD's table: its row, our metric, and the factor from our unit to its own.
@@ -74,7 +73,7 @@ ANALYSED = [
 
 @cache
 def derived(folder, kernel=""):
-    profile = load_profiles(list_files([folder])[0]).profile
+    profile = read_run(folder)
     name = min(name for name in profile.counters["name"].unique() if name.startswith(kernel))
     rows = profile.counters.filter(name=name)
     values, durations = (dict(zip(rows["counter"], rows[column], strict=True)) for column in ("value", "duration_ns"))

@@ -7,7 +7,7 @@ from gfxlens.analysis.run.bound import ceilings_of, find_bound
 from gfxlens.analysis.run.fill import work_out_fill
 from gfxlens.analysis.run.records import Hotspot, Launch
 from gfxlens.hardware.devices import find_device
-from gfxlens.rules.measured import check_hotspot
+from gfxlens.rules.engine import judge_hotspot
 
 
 def analyse(shared, case):
@@ -87,12 +87,12 @@ MISSES = {"l1_hit_rate": 0.05, "l2_hit_rate": 0.1}
 )
 def test_constructed_metrics(metrics, by, rules):
     hotspot = constructed(metrics)
-    assert (hotspot.bound.by, [finding.rule for finding in check_hotspot(hotspot, None, [])]) == (by, rules)
+    assert (hotspot.bound.by, [finding.rule for finding in judge_hotspot(hotspot, None, [])]) == (by, rules)
 
 
 def test_a_small_grid_is_the_bound_and_explains_low_occupancy():
     hotspot = constructed(IDLE | {"achieved_waves_per_simd": 1}, workgroups=16)
-    assert (hotspot.bound.by, [finding.rule for finding in check_hotspot(hotspot, None, [])]) == (
+    assert (hotspot.bound.by, [finding.rule for finding in judge_hotspot(hotspot, None, [])]) == (
         "size",
         ["small-grid"],
     )

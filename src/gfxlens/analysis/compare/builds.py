@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from gfxlens.analysis.code_summary import LOAD_WIDTHS, CodeSummary
 from gfxlens.analysis.compare.pairing import pair, without_namespaces
+from gfxlens.analysis.workload import KernelCase
 from gfxlens.binaries.kernel import USUAL_WORKGROUP_SIZE, Kernel
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.wording import figure
@@ -40,8 +41,8 @@ class Built(Struct, gc=False):
     figures: Figures
     findings: dict[str, tuple[str, float]] = {}
     """By rule: the severity and the measure."""
-    index: int = -1
-    """In its inventory."""
+    case: KernelCase | None = None
+    """None for one from a baseline."""
 
     @property
     def name(self) -> str:

@@ -1,14 +1,15 @@
-"""Matches the kernels of a profile to those of binaries. An ambiguous match is reported, never guessed."""
+"""Matches the kernels of a profile to those of binaries and traces. An ambiguous match is reported, never guessed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from gfxlens.analysis.run.fill import work_out_fill
 from gfxlens.analysis.run.records import Hotspot, Join, RunSummary
 from gfxlens.analysis.selection import Launched, name_keys, profile_key
+from gfxlens.analysis.workload import KernelCase, Workload
 from gfxlens.binaries.kernel import Kernel
-from gfxlens.binaries.names import short_name
-from gfxlens.hardware.target_id import parse_target_id
+from gfxlens.binaries.names import demangle, short_name
+from gfxlens.hardware.target_id import TargetId, parse_target_id
+from gfxlens.wording import listing
 
 
 def launched_kernels(summary: RunSummary, symbols: dict[str, str]) -> dict[str, Launched]:
@@ -22,29 +23,71 @@ def launched_kernels(summary: RunSummary, symbols: dict[str, str]) -> dict[str, 
     }
 
 
-def join(summary: RunSummary, symbols: dict[str, str], kernels: Sequence[Kernel]) -> dict[str, int]:
-    """The index of each hotspot's kernel, by name. Completes the hotspots and `summary.join`."""
-    by_key = defaultdict(list)
-    for index, kernel in enumerate(kernels):
+def with_hotspots(workload: Workload, symbols: dict[str, str]) -> list[KernelCase]:
+    """A case for each hotspot, then the traced cases that are none of them."""
+    assert workload.run
+    inventory, outcome = workload.inventory, Join()
+    built, traced = defaultdict(list), defaultdict(list)
+    for index, kernel in enumerate(inventory.kernels):
         for key in name_keys(kernel.name, kernel.symbol):
-            by_key[key].append(index)
-    matches, outcome = {}, Join()
-    for hotspot in summary.hotspots:
-        named = by_key.get(profile_key(symbols.get(hotspot.name, hotspot.name)), [])
-        possible = _possible(hotspot, {index: kernels[index] for index in named})
-        if len({_identity(kernel) for kernel in possible.values()}) > 1:
-            outcome.ambiguous[hotspot.name] = [f"{short_name(one.name)} in {one.source}" for one in possible.values()]
-        elif possible:
-            matches[hotspot.name] = index = next(iter(possible))
-            _complete(hotspot, kernels[index], outcome)
-        else:
-            outcome.unmatched.append(hotspot.name)
-    outcome.matched_kernels = len(matches)
-    if summary.kernel_time_ns:
-        matched_ns = sum(hotspot.total_ns or 0 for hotspot in summary.hotspots if hotspot.name in matches)
-        outcome.matched_share = matched_ns / summary.kernel_time_ns
-    summary.join = outcome
-    return matches
+            built[key].append(index)
+    for known in workload.cases:
+        if symbol := known.built.symbol if known.built else known.traces[0].trace.symbol:
+            for key in name_keys(demangle(symbol), symbol):
+                traced[key].append(known)
+    cases = []
+    for hotspot in workload.run.hotspots:
+        key = profile_key(symbols.get(hotspot.name, hotspot.name))
+        if not (case := _traced_case(hotspot, traced.get(key, []))):
+            possible = _possible(hotspot, {index: inventory.kernels[index] for index in built.get(key, [])})
+            case = KernelCase()
+            if len({_identity(kernel) for kernel in possible.values()}) > 1:
+                outcome.ambiguous[hotspot.name] = [
+                    f"{short_name(one.name)} in {one.source}" for one in possible.values()
+                ]
+            elif possible:
+                index = next(iter(possible))
+                case = KernelCase(
+                    possible[index], inventory.shelf, inventory.visits[index] if inventory.visits else None
+                )
+        case.hotspot = hotspot
+        if case.built:
+            _complete(hotspot, case.built, outcome)
+        cases.append(case)
+    workload.run.join = outcome if inventory.has_code else None
+    return cases + [case for case in workload.cases if case.hotspot is None]
+
+
+def report(workload: Workload, targets: tuple[TargetId, ...]) -> None:
+    """Completes `run.join` for the hotspots that --kernel has left."""
+    run, inventory = workload.run, workload.inventory
+    assert run and run.join
+    outcome, names = run.join, {hotspot.name for hotspot in run.hotspots}
+    outcome.ambiguous = {name: kernels for name, kernels in outcome.ambiguous.items() if name in names}
+    outcome.register_disagreements = {
+        name: pair for name, pair in outcome.register_disagreements.items() if name in names
+    }
+    matched = [hotspot for hotspot in run.hotspots if hotspot.source]
+    outcome.unmatched = [one.name for one in run.hotspots if not one.source and one.name not in outcome.ambiguous]
+    outcome.matched_kernels = len(matched)
+    if run.kernel_time_ns:
+        outcome.matched_share = sum(hotspot.total_ns or 0 for hotspot in matched) / run.kernel_time_ns
+    if inventory.offers and not inventory.code_objects:
+        ran, held = listing(map(str, targets)), listing(inventory.targets)
+        run.notes.append(f"The binaries have code for {held}, but the profile is from {ran}, so nothing is matched.")
+
+
+def _traced_case(hotspot: Hotspot, named: list[KernelCase]) -> KernelCase | None:
+    """A trace shows which build ran, where the profile's name alone would fit several."""
+    free = [case for case in named if case.hotspot is None]
+    free = [case for case in free if case.built] or free
+    targets = {launch.target.partition(":")[0] for launch in hotspot.launches if launch.target}
+    if len(free) != 1:
+        return None
+    (case,) = free
+    if case.built:
+        return case if _possible(hotspot, {0: case.built}) else None
+    return case if targets <= set(case.traces[0].summary.targets) else None
 
 
 def _possible(hotspot: Hotspot, named: dict[int, Kernel]) -> dict[int, Kernel]:

@@ -106,6 +106,14 @@ class Part(Struct):
     calls: int
 
 
+class Caller(Struct, gc=False):
+    """The part of one kernel's time that one range or operator launched."""
+
+    kernel: str
+    is_operator: bool
+    part: Part
+
+
 class TimeSplit(Struct, kw_only=True):
     """From a GPU's first activity to its last. Overlap goes to the earliest of the parts, so they add up."""
 
@@ -167,6 +175,8 @@ class RunSummary(Struct, kw_only=True):
     dispatches: int
     kernel_time_ns: float | None
     """A plain sum, so kernels that overlap count twice."""
+    run_time_ns: float | None
+    """The same before --kernel and --min-duration. Shares are of this."""
     hotspots: list[Hotspot]
     format: str
     sources: list[str]

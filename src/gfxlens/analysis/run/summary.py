@@ -8,9 +8,9 @@ from gfxlens.analysis.run.fill import work_out_fill
 from gfxlens.analysis.run.filters import narrowed
 from gfxlens.analysis.run.hotspots import find_hotspots
 from gfxlens.analysis.run.intervals import in_order
-from gfxlens.analysis.run.records import Filters, RunSummary, Timeline, whole
+from gfxlens.analysis.run.records import Caller, Filters, RunSummary, Timeline, whole
 from gfxlens.analysis.run.timeline import build_timeline
-from gfxlens.analysis.selection import no_such_kernel, select
+from gfxlens.analysis.selection import matches
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import UsageError
 from gfxlens.profiles.profile import Profile
@@ -22,8 +22,11 @@ def in_scope(profile: Profile, filters: Filters) -> Profile:
     return replace(profile, dispatches=in_order(profile.dispatches))
 
 
-def summarise_run(profile: Profile, filters: Filters, kernel: str | None = None) -> RunSummary:
-    """`kernel` and the least duration narrow only the hotspots: shares and idle time remain those of the whole run."""
+def summarise_run(profile: Profile, filters: Filters, kernel: str | None = None) -> tuple[RunSummary, list[Caller]]:
+    """Also returns the callers of the kernels that the pattern `kernel` may mean.
+
+    The least duration narrows only the hotspots: shares and idle time remain those of the whole run.
+    """
     notes, dispatches = list(profile.notes), profile.dispatches
     timeline = build_timeline(profile) if filters.range_name is None else Timeline()
     if filters.range_name is not None:
@@ -35,21 +38,15 @@ def summarise_run(profile: Profile, filters: Filters, kernel: str | None = None)
         dispatches = dispatches.filter(pl.col("duration_ns") >= filters.min_duration_ns)
         if dispatches.is_empty():
             raise UsageError("no dispatch lasts as long as --min-duration")
-    if kernel is not None:
-        is_chosen = pl.col("name").is_in(_named(profile, kernel))
-        dispatches, profile = dispatches.filter(is_chosen), replace(profile, totals=profile.totals.filter(is_chosen))
     hotspots = find_hotspots(profile, dispatches, run_ns)
     for hotspot in hotspots:
         for launch in hotspot.launches:
             work_out_fill(launch)
-    if len(profile.counters):
-        from gfxlens.analysis.run.counters import add_metrics
-
-        notes += add_metrics(profile, hotspots)
     used = [profile.gpus[index] for index in dispatches["gpu"].unique().sort()] or profile.gpus
-    return RunSummary(
+    summary = RunSummary(
         dispatches=sum(hotspot.calls for hotspot in hotspots),
         kernel_time_ns=whole(_kernel_time_ns(dispatches, profile.totals)),
+        run_time_ns=whole(run_ns),
         hotspots=hotspots,
         format=profile.format,
         sources=profile.sources,
@@ -59,6 +56,7 @@ def summarise_run(profile: Profile, filters: Filters, kernel: str | None = None)
         operators=parts(dispatches, "operator"),
         notes=notes,
     )
+    return summary, [] if kernel is None else _callers(dispatches, profile.symbols, kernel)
 
 
 def _kernel_time_ns(dispatches: pl.DataFrame, totals: pl.DataFrame) -> float | None:
@@ -77,8 +75,12 @@ def _with_callers(profile: Profile, notes: list[str]) -> pl.DataFrame:
     return dispatches
 
 
-def _named(profile: Profile, pattern: str) -> list[str]:
-    names = [*profile.dispatches["name"].unique(), *profile.totals["name"]]
-    if chosen := select(names, pattern, lambda name: (demangle(name), profile.symbols.get(name, name))):
-        return chosen
-    raise no_such_kernel(pattern, map(demangle, names))
+def _callers(dispatches: pl.DataFrame, symbols: dict[str, str], pattern: str) -> list[Caller]:
+    names = [name for name in dispatches["name"].unique() if matches(pattern, demangle(name), symbols.get(name, name))]
+    by_kernel = dispatches.filter(pl.col("name").is_in(names)).partition_by("name", as_dict=True)
+    return [
+        Caller(str(name), column == "operator", part)
+        for (name,), own in by_kernel.items()
+        for column in ("range", "operator")
+        for part in parts(own, column)
+    ]

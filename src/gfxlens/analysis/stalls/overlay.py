@@ -4,23 +4,14 @@ from msgspec.structs import replace
 
 from gfxlens.analysis.kernel_detail import ListedInstruction
 from gfxlens.analysis.stalls.records import TraceSummary
-from gfxlens.isa.operand_text import mnemonic_of
 from gfxlens.profiles.samples.records import Trace
 
-_PADDING = ("s_nop", "s_code_end")
 
-
-def aligned(trace: Trace, instructions: list[ListedInstruction]) -> Trace | None:
-    """The trace at the listing's addresses, or None unless both have the same mnemonics in the same order."""
-    mnemonics = [mnemonic_of(row.text) for row in trace.rows]
-    listed = [one.mnemonic for one in instructions]
-    shared = min(len(mnemonics), len(listed))
-    rest = [*mnemonics[shared:], *listed[shared:]]
-    if not trace.has_addresses or mnemonics[:shared] != listed[:shared] or any(one not in _PADDING for one in rest):
-        return None
-    pairs = zip(trace.rows, instructions, strict=False)
-    rows = [replace(row, address=one.address, location=one.location or row.location) for row, one in pairs]
-    return replace(trace, rows=rows)
+def aligned(trace: Trace, symbol: str, addresses: list[int], locations: list[str | None]) -> Trace:
+    """The trace under the name, and at the addresses and source lines, of the kernel that has its instructions."""
+    places = zip(trace.rows, addresses, locations, strict=False)  # padding may follow
+    rows = [replace(row, address=address, location=location or row.location) for row, address, location in places]
+    return replace(trace, symbol=symbol, rows=rows)
 
 
 def annotate(instructions: list[ListedInstruction], trace: Trace, summary: TraceSummary) -> None:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from gfxlens.profiles.samples.records import Cost, Kind
+from gfxlens.profiles.samples.records import Cost, Kind, Trace
 
 
 class Group(Struct):
@@ -43,6 +43,8 @@ class TraceSummary(Struct, kw_only=True):
     kind: Kind
     kernel: str | None
     symbol: str | None
+    binary: str | None = None
+    """The code object that it was joined to, whose addresses it then has."""
     targets: list[str]
     """The one that is known, or all that have its instructions."""
     target_is_assumed: bool
@@ -58,3 +60,10 @@ class TraceSummary(Struct, kw_only=True):
     waits: list[Stall]
     """Every wait that stalled and whose operations are known, longest first."""
     notes: list[str]
+
+
+class Traced(Struct):
+    """One dispatch of a kernel."""
+
+    trace: Trace
+    summary: TraceSummary

@@ -4,17 +4,19 @@ from statistics import median
 
 from gfxlens.analysis.ranks.records import RanksReport
 from gfxlens.analysis.run.records import RunSummary
-from gfxlens.binaries.kernel import Kernel
+from gfxlens.analysis.stalls.program import UNNAMED
+from gfxlens.analysis.workload import KernelCase, Workload
 from gfxlens.binaries.names import demangle, short_name
+from gfxlens.inputs.readings import FEW_PROFILES
 from gfxlens.render.document import Heading, Paragraph, Table, elide, printable
 from gfxlens.render.html.blocks import Chart, Charts, Fold, Grid, Page
 from gfxlens.render.html.kernel import hotspot_page, kernel_page
 from gfxlens.render.views.analysis import analysis_view
 from gfxlens.render.views.kernels import kernels_view
-from gfxlens.tools.analyze import Examined
+from gfxlens.rules.ranking import ranked
+from gfxlens.tools.analyze import Analysis
 from gfxlens.tools.kernels import SORT_KEYS, KernelList
-from gfxlens.tools.report import Details
-from gfxlens.tools.show import KernelReport
+from gfxlens.tools.report import Detail
 from gfxlens.wording import duration, percent
 
 _MOST_LINES = 4000  # of each kernel's listing, which bounds the size of the page
@@ -22,59 +24,59 @@ _MAX_LABEL_WIDTH = 90
 _MOST_SPLITS = 8
 
 
-def analysis_page(examined: Examined, details: Details, top: int) -> Page:
-    analysis, run = examined.analysis, examined.analysis.summary
+def analysis_page(analysis: Analysis, workload: Workload, details: list[Detail], top: int) -> Page:
+    run = analysis.summary
     page: Page = [*analysis_view(analysis, top, top_kernels=0)]
-    folds = []
-    for number, (hotspot, report) in enumerate(details.hotspots):
-        name = demangle(hotspot.name)
-        own = [finding for finding in analysis.findings if finding.kernel == name]
-        share = "" if hotspot.share is None else f"{percent(hotspot.share)} of kernel time"
-        blocks = _inside(report) if report else hotspot_page(hotspot, own)
-        folds.append(Fold(f"kernel-{number}", short_name(name), share, blocks))
-    anchors = {}
-    for number, report in enumerate(details.others, len(folds)):
-        kernel = report.kernel
-        remark = ", ".join(dict.fromkeys([kernel.target, *(finding.rule for finding in report.findings)]))
-        folds.append(Fold(f"kernel-{number}", short_name(kernel.name), remark, _inside(report)))
-        anchors[kernel.source, kernel.symbol] = folds[-1].anchor
+    folds = [_fold(f"kernel-{number}", detail) for number, detail in enumerate(details)]
+    anchors = {detail.case: fold.anchor for detail, fold in zip(details, folds, strict=True)}
     if run:
         at = page.index(Heading("Kernels"))
         if isinstance(table := page[at + 1], Table):
-            page[at + 1] = Grid(table, {row: folds[row].anchor for row in range(len(details.hotspots))})
-        page[at:at] = [*_heat_map(run.ranks), *_timeline(examined, run)]
+            page[at + 1] = Grid(table, _links([case for case in workload.cases if case.hotspot], anchors))
+        page[at:at] = [*_heat_map(run.ranks), *_timeline(workload)]
         if Heading("Wall time") in page and not run.ranks:
             page.insert(page.index(Heading("Wall time")) + 1, _split(run))
-    elif kernels := examined.inputs.inventory.kernels:
-        page += _kernel_table(kernels, anchors)
+    elif built := [case for case in workload.cases if case.has_binary]:
+        page += _kernel_table(built, anchors)
     if folds:
         folds[0].is_open = True
         page += [Heading("The kernels that matter most"), *folds]
     return page
 
 
-def _inside(report: KernelReport) -> Page:
-    return kernel_page(report, most_lines=_MOST_LINES)[1:]  # the fold has the title
+def _fold(anchor: str, detail: Detail) -> Fold:
+    case, hotspot, report = detail.case, detail.case.hotspot, detail.report
+    if report:
+        blocks = kernel_page(report, most_lines=_MOST_LINES)[1:]  # the fold has the title
+        remark = ", ".join(dict.fromkeys([report.kernel.target, *(finding.rule for finding in report.findings)]))
+    if hotspot:
+        blocks = blocks if report else hotspot_page(hotspot, ranked(case.findings))
+        remark = "" if hotspot.share is None else f"{percent(hotspot.share)} of kernel time"
+    return Fold(anchor, short_name(case.name or UNNAMED), remark, blocks)
 
 
-def _kernel_table(kernels: list[Kernel], anchors: dict[tuple[str, str], str]) -> Page:
-    kernels = sorted(kernels, key=SORT_KEYS["spills"])
-    table, *remarks = kernels_view(KernelList(kernels, [], 0, [], 0, 0), top=0)
+def _links(rows: list[KernelCase], anchors: dict[KernelCase, str]) -> dict[int, str]:
+    return {row: anchors[case] for row, case in enumerate(rows) if case in anchors}
+
+
+def _kernel_table(cases: list[KernelCase], anchors: dict[KernelCase, str]) -> Page:
+    rows = sorted(((case.built, case) for case in cases if case.built), key=lambda row: SORT_KEYS["spills"](row[0]))
+    table, *remarks = kernels_view(KernelList([kernel for kernel, _ in rows], [], 0, [], 0, 0), top=0)
     assert isinstance(table, Table)
-    links = {row: anchors[key] for row, one in enumerate(kernels) if (key := (one.source, one.symbol)) in anchors}
-    return [Heading("Kernels"), Grid(table, links), *remarks]
+    return [Heading("Kernels"), Grid(table, _links([case for _, case in rows], anchors)), *remarks]
 
 
 def _split(run: RunSummary) -> Charts:
     return Charts([Chart("split", "Share of the wall time", run.timeline.splits[:_MOST_SPLITS])])
 
 
-def _timeline(examined: Examined, run: RunSummary) -> Page:
+def _timeline(workload: Workload) -> Page:
     from gfxlens.analysis.run.lanes import build_lanes
+    from gfxlens.analysis.run.side_by_side import side_by_side
 
-    profile = examined.inputs.profile
-    if profile is None:
-        return [Paragraph("For a timeline, give the file of one rank.", quiet=True)]
+    if not workload.timelines:
+        return [Paragraph(f"For a timeline, give the files of at most {FEW_PROFILES} ranks.", quiet=True)]
+    profile = side_by_side(workload.timelines)
     lanes = None if profile.is_counter_pass else build_lanes(profile)  # a counter pass's gaps mean nothing
     if lanes is None:
         return []

@@ -4,7 +4,7 @@ from gfxlens.render.document import Document, Heading, Paragraph
 from gfxlens.render.views.findings import findings_view, tally, verdict
 from gfxlens.render.views.ranks import partial_remark
 from gfxlens.render.views.run import next_command_view, run_headline, run_view
-from gfxlens.render.views.skipped import skipped_view
+from gfxlens.render.views.skipped import skipped_view, unused_view
 from gfxlens.render.views.stalls import traces_view
 from gfxlens.tools.analyze import Analysis, BinarySummary
 from gfxlens.wording import count, listing, size
@@ -12,9 +12,9 @@ from gfxlens.wording import count, listing, size
 
 def analysis_view(analysis: Analysis, top: int, top_kernels: int = 8) -> Document:
     binaries, run = analysis.binaries, analysis.summary
-    judged = run or (binaries and binaries.kernels) or analysis.findings
+    judged = run or (binaries and binaries.judged_kernels) or analysis.findings
     if analysis.traces and not judged:
-        return traces_view(analysis.traces) + skipped_view(analysis.skipped)
+        return traces_view(analysis.traces) + _left_out(analysis)
     document: Document = [Heading((tally if run else verdict)(analysis.findings) if judged else "No kernels to judge.")]
     if run:
         document += [run_headline(run), *(partial_remark(run.ranks) if run.ranks else [])]
@@ -25,12 +25,19 @@ def analysis_view(analysis: Analysis, top: int, top_kernels: int = 8) -> Documen
     document += traces_view(analysis.traces)
     document += _unchecked(binaries) if binaries else []
     if run:
-        return document + skipped_view(analysis.skipped) + next_command_view(run)
-    document += skipped_view(analysis.skipped, binaries.host_only_files, binaries.other_files) if binaries else []
+        return document + _left_out(analysis) + next_command_view(run)
+    document += _left_out(analysis)
     if any(finding.kernel for finding in analysis.findings):
         hint = "`gfxlens show PATH -k NAME` opens one kernel, and `gfxlens explain RULE` says more."
         document.append(Paragraph(hint, quiet=True))
     return document
+
+
+def _left_out(analysis: Analysis) -> Document:
+    binaries = analysis.binaries
+    if binaries and not (analysis.summary or analysis.traces):
+        return skipped_view(analysis.skipped, binaries.host_only_files, binaries.other_files)
+    return skipped_view(analysis.skipped) + unused_view(analysis.files, analysis.skipped)
 
 
 def _unchecked(binaries: BinarySummary) -> Document:
@@ -45,4 +52,7 @@ def _unchecked(binaries: BinarySummary) -> Document:
 
 
 def _what_was_read(binaries: BinarySummary) -> str:
-    return f"Read {count(binaries.kernels, 'kernel')} for {listing(binaries.kernels_by_target, most=7)}."
+    read = f"Read {count(binaries.kernels, 'kernel')} for {listing(binaries.kernels_by_target, most=7)}"
+    if binaries.judged_kernels < binaries.kernels:
+        return f"{read}, and judged the {binaries.judged_kernels:,} that ran."
+    return f"{read}."

@@ -10,7 +10,7 @@ from gfxlens.isa.loop_cost import Loop
 from gfxlens.render.document import Cell, Document, Facts, Heading, Paragraph, Table, elide
 from gfxlens.render.views.findings import findings_view, short_location
 from gfxlens.render.views.skipped import skipped_view
-from gfxlens.rules.engine import folded
+from gfxlens.rules.ranking import folded
 from gfxlens.rules.rule import Finding
 from gfxlens.tools.check import Check
 from gfxlens.tools.diff import Diff, LoopPair, Side
@@ -44,6 +44,7 @@ def diff_view(diff: Diff, top: int) -> Document:
     if diff.loops:
         document += [Heading("Loop by loop"), _loops(diff.loops)]
     lines = [_kernels("Added", diff.added), _kernels("Removed", diff.removed), _improvements(diff.improvements)]
+    lines += diff.notes
     return document + [Paragraph(line) for line in lines if line] + skipped_view(diff.skipped)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gfxlens.binaries.names import family, short_name
 from gfxlens.render.document import Document, Entry, Paragraph
-from gfxlens.rules.engine import folded
+from gfxlens.rules.ranking import folded
 from gfxlens.rules.rule import SEVERITIES, Finding
 from gfxlens.wording import count, duration, listing, percent
 

@@ -50,9 +50,10 @@ def _time_split(run: RunSummary) -> Document:
     if not timeline.splits:
         return []
     splits = timeline.splits
-    if run.ranks:  # they get a table of their own
-        totals = {f"{part}_ns": timeline.total(part) // len(splits) for part in ("wall", "pauses", *_PARTS.values())}
-        splits = [TimeSplit(gpu="the mean rank", device=None, **totals)]
+    if run.ranks and (ranks := [split for split in splits if " of " not in split.gpu]):  # they get their own table
+        names = [f"{part}_ns" for part in ("wall", "pauses", *_PARTS.values())]
+        means = {name: sum(getattr(split, name) for split in ranks) // len(ranks) for name in names}
+        splits = [TimeSplit(gpu="the mean rank", device=None, **means), *(one for one in splits if " of " in one.gpu)]
     rows: list[list[Cell]] = [
         [
             duration(split.wall_ns),

@@ -12,6 +12,7 @@ from gfxlens.render.views.findings import findings_view, short_location
 from gfxlens.render.views.loops import loop_facts, loop_labels, loop_tree
 from gfxlens.render.views.occupancy import arithmetic_view
 from gfxlens.render.views.run import launches_table
+from gfxlens.render.views.skipped import skipped_view
 from gfxlens.render.views.stalls import trace_view
 from gfxlens.tools.show import KernelReport
 from gfxlens.wording import count, listing, percent, size
@@ -54,7 +55,7 @@ def show_view(report: KernelReport, *, with_listing: bool = True, only_loop: Loo
     if report.other_builds:
         others = listing((source.rpartition("/")[2] for source in report.other_builds), most=3)
         remarks.append(f"It is also in {others}; choose with --target or by naming one file.")
-    return document + [Paragraph(remark, quiet=True) for remark in remarks]
+    return document + [Paragraph(remark, quiet=True) for remark in remarks] + skipped_view(report.skipped)
 
 
 def _resources(report: KernelReport) -> Facts:

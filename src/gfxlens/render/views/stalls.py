@@ -39,7 +39,12 @@ def trace_view(trace: TraceSummary, labels: dict[int, str] | None = None) -> Doc
     extent = (
         count(whole.time, "cycle") + " over all traced waves" if whole.samples is None else count(whole.time, "sample")
     )
-    facts = [("From", _file(trace)), ("Total", extent), ("By class", _shares(trace.by_class))]
+    facts = [
+        ("From", _file(trace)),
+        ("Code", trace.binary or ""),
+        ("Total", extent),
+        ("By class", _shares(trace.by_class)),
+    ]
     facts.append(("By line", _shares(trace.by_line, are_lines=True)))
     reasons = list(trace.stall_reasons.items())[:_ROWS]
     stalled = whole.stalled or 1

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from gfxlens.analysis.inventory import Offer
 from gfxlens.hardware.target_id import TargetId, parse_target_id
+from gfxlens.inputs.inventory import Offer
 from gfxlens.rules.rule import Explanation, Finding, Rule, Stakes
 from gfxlens.rules.subjects import BuildSubject
 from gfxlens.wording import listing

@@ -1,8 +1,11 @@
-"""Adds one rank's summary to those of the others, so that only one total stays in memory."""
+"""Adds one file's summary to those of the others, so that only one total stays in memory."""
 
 import math
+import re
+from itertools import chain
 
 from gfxlens.analysis.run.records import Launch, Part, RunSummary, Timeline, Timing, whole
+from gfxlens.wording import listing
 
 _AVERAGED = ("median_ns", "p10_ns", "p90_ns", "mean_ns")
 
@@ -10,10 +13,16 @@ _AVERAGED = ("median_ns", "p10_ns", "p90_ns", "mean_ns")
 def absorb(total: RunSummary, other: RunSummary) -> None:
     total.dispatches += other.dispatches
     total.kernel_time_ns = _sum(total.kernel_time_ns, other.kernel_time_ns)
+    total.run_time_ns = _sum(total.run_time_ns, other.run_time_ns)
     total.sources += other.sources
+    total.format = listing(dict.fromkeys([*re.split(", | and ", total.format), other.format]))
+    total.ranks = total.ranks or other.ranks
     total.devices += other.devices
     total.notes += [note for note in other.notes if note not in total.notes]
-    total.ranges, total.operators = _parts(total.ranges, other.ranges), _parts(total.operators, other.operators)
+    total.ranges, total.operators = (
+        merged_parts(total.ranges, other.ranges),
+        merged_parts(total.operators, other.operators),
+    )
     _absorb_timeline(total.timeline, other.timeline)
     by_name = {hotspot.name: hotspot for hotspot in total.hotspots}
     for hotspot in other.hotspots:
@@ -21,6 +30,8 @@ def absorb(total: RunSummary, other: RunSummary) -> None:
             total.hotspots.append(hotspot)
             continue
         _absorb_timing(into, hotspot)
+        if not into.metrics:
+            into.metrics, into.bound = hotspot.metrics, hotspot.bound
         by_shape = {_shape(launch): launch for launch in into.launches}
         for launch in hotspot.launches:
             if same := by_shape.get(_shape(launch)):
@@ -33,7 +44,8 @@ def finish(total: RunSummary) -> None:
     total.hotspots.sort(key=lambda one: (-(one.total_ns or 0), -one.calls, one.name))
     for hotspot in total.hotspots:
         hotspot.launches.sort(key=lambda one: -(one.total_ns or 0))
-        hotspot.share = hotspot.total_ns / total.kernel_time_ns if hotspot.total_ns and total.kernel_time_ns else None
+        is_known = hotspot.total_ns is not None and total.run_time_ns
+        hotspot.share = (hotspot.total_ns or 0) / (total.run_time_ns or 1) if is_known else None
 
 
 def _shape(launch: Launch) -> tuple[object, ...]:
@@ -58,9 +70,9 @@ def _absorb_timing(into: Timing, other: Timing) -> None:
     into.warm_up_ns = (into.warm_up_ns or 0) + (other.warm_up_ns or 0) or None
 
 
-def _parts(ours: list[Part], theirs: list[Part]) -> list[Part]:
+def merged_parts(*lists: list[Part]) -> list[Part]:
     totals: dict[str, Part] = {}
-    for part in ours + theirs:
+    for part in chain(*lists):
         into = totals.setdefault(part.name, Part(part.name, 0, 0))
         into.total_ns, into.calls = into.total_ns + part.total_ns, into.calls + part.calls
     return sorted(totals.values(), key=lambda part: (-part.total_ns, part.name))
@@ -69,7 +81,7 @@ def _parts(ours: list[Part], theirs: list[Part]) -> list[Part]:
 def _absorb_timeline(into: Timeline, other: Timeline) -> None:
     into.splits += other.splits
     for name in ("idle", "copies", "allocations", "stalls"):
-        setattr(into, name, _parts(getattr(into, name), getattr(other, name)))
+        setattr(into, name, merged_parts(getattr(into, name), getattr(other, name)))
     if into.short_run and other.short_run:
         into.short_run.launches += other.short_run.launches
         into.short_run.kernel_ns += other.short_run.kernel_ns

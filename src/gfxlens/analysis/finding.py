@@ -1,0 +1,36 @@
+"""What a rule finds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from gfxlens.binaries.kernel import Kernel
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+class Finding(Struct, kw_only=True, gc=False):
+    """`error`: cannot run. `warning`: probably costs time. `note`: worth knowing."""
+
+    rule: str = ""
+    severity: Severity
+    kernel: str | None = None
+    target: str | None = None
+    message: str
+    evidence: dict[str, float]
+    advice: str
+    symbol: str | None = None
+    source: str | None = None
+    address: int | None = None
+    location: str | None = None
+    """`file:line`."""
+    time_ns: float | None = None
+    """With a profile, the time that it touches."""
+    time_share: float | None = None
+    """That time's share of the kernel time, for a finding about a kernel."""
+    max_saving_ns: float | None = None
+    """An upper bound, where the profile gives one below `time_ns` or all of that is waste."""
+
+    def concern(self, kernel: Kernel) -> None:
+        self.kernel, self.symbol, self.target, self.source = kernel.name, kernel.symbol, kernel.target, kernel.source

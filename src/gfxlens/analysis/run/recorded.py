@@ -1,0 +1,160 @@
+"""All that the profiles recorded, as one summary: ranks compared, counters attached, and separate runs added up."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gfxlens.analysis.ranks.records import Digest
+from gfxlens.analysis.run.kinds import kind_of
+from gfxlens.analysis.run.merging import absorb, finish
+from gfxlens.analysis.run.records import Caller, Filters, RunSummary, Timeline
+from gfxlens.analysis.run.reduction import Reduced, Reduction, Scope, reduce_profile
+from gfxlens.errors import GfxlensError, UnknownNameError
+from gfxlens.hardware.devices import Device
+from gfxlens.inputs import names
+from gfxlens.inputs.readings import FEW_PROFILES, Plan, Reading, read_profiles
+from gfxlens.inputs.runs import Run, group_runs
+from gfxlens.inputs.sources import Sources
+from gfxlens.wording import listing
+
+if TYPE_CHECKING:
+    from gfxlens.profiles.profile import Profile
+
+
+class RunOptions(Struct, frozen=True):
+    device: Device | None = None
+    filters: Filters = Filters()
+    as_ranks: bool = False
+    keeps_timeline: bool = False
+
+
+class Recorded(Struct):
+    summary: RunSummary
+    symbols: dict[str, str]
+    """Mangled names by hotspot, where a profile has both."""
+    callers: list[Caller]
+    timelines: "list[Profile]"
+    """One for each file, on request, unless there are many."""
+
+
+def read_recorded(sources: Sources, options: RunOptions, target: str | None, kernel: str | None) -> Recorded | None:
+    """None without a profile. `kernel` only says whose callers to keep: the workload applies it."""
+    profiles = sources.with_role("profile")
+    if not profiles:
+        return None
+    traces = sum(not names.is_side_file_name(source.file.path) for source in profiles)
+    scope = Scope(options.filters, kernel, options.keeps_timeline and traces <= FEW_PROFILES, has_peers=traces > 1)
+    plan = Plan(options.device, target, kind_of, partial(reduce_profile, scope=scope))
+    runs = group_runs(read_profiles(sources, plan), sources, as_ranks=options.as_ranks)
+    total, refusals = None, list[GfxlensError]()
+    for run in runs:
+        total = _add(total, _one_run(run, plan, options.filters, refusals, is_alone=len(runs) == 1))
+    if total is None:
+        if refusals:
+            raise refusals[0]
+        return None
+    finish(total.summary)
+    notes = [*sources.questions, *(note for run in runs for note in run.notes), *total.summary.notes]
+    total.summary.notes = list(dict.fromkeys(notes))
+    return total
+
+
+def _one_run(
+    run: Run, plan: Plan, filters: Filters, refusals: list[GfxlensError], *, is_alone: bool
+) -> Recorded | None:
+    from gfxlens.analysis.ranks.comparison import Comparison
+
+    total, comparison, gpus = None, Comparison(), list[tuple[str, str | None, Device | None]]()
+    ranks: Sequence[int | None] = run.ranks or [None] * len(run.timed)
+    for reading, rank in sorted(zip(run.timed, ranks, strict=True), key=lambda pair: pair[1] or 0):
+        reduced = _chosen(reading.reduced(plan), rank, filters, run)
+        if isinstance(reduced, GfxlensError):
+            refusals.append(reduced)
+            for source in (reading.source, *reading.companions):
+                source.pass_over("the filters leave nothing of it")
+            continue
+        gpus = gpus or reduced.gpus
+        for digest in _digests(reduced, reading, rank, is_only_file=len(run.timed) == 1) if run.has_true_gaps else ():
+            comparison.add(digest)
+        _label(reduced, reading, rank, is_only_file=is_alone and len(run.timed) == 1)
+        reduced.summary.sources = _sources(reading)
+        if not run.has_true_gaps:
+            reduced.summary.timeline = Timeline()
+            reduced.timeline = reduced.timeline and replace(reduced.timeline, is_counter_pass=True)
+        timelines = [reduced.timeline] if reduced.timeline else []
+        total = _add(total, Recorded(reduced.summary, reduced.symbols, reduced.callers, timelines))
+    if (
+        total
+        and len(comparison)
+        and len(comparison) + len(run.unreadable_ranks) > 1
+        and not (run.ranks and filters.gpu)
+    ):
+        total.summary.ranks = comparison.report(run.unreadable_ranks)
+    if total and run.passes:
+        _add_counters(total.summary, run, gpus)
+    return total
+
+
+def _chosen(reduction: Reduction, rank: int | None, filters: Filters, run: Run) -> Reduced | GfxlensError:
+    """Where the files are ranks, --gpu names a file."""
+    if rank is None or reduction.as_rank is None:
+        return reduction.own
+    if re.fullmatch(rf"(?i)(rank )?{rank}", filters.gpu or ""):
+        return reduction.as_rank
+    known = listing((f"rank {number}" for number in sorted(run.ranks or ())), most=8)
+    return UnknownNameError(f"no kernel ran on GPU {filters.gpu}; the profile has {known}")
+
+
+def _digests(reduced: Reduced, reading: Reading, rank: int | None, *, is_only_file: bool) -> list[Digest]:
+    if reading.identity.stated_ranks:
+        return reduced.digests if is_only_file or rank is not None else []
+    if rank is None:  # GPUs that run collectives are the ranks of a program that drives them all
+        return reduced.digests if is_only_file and any(digest.collective_ns for digest in reduced.digests) else []
+    # A rank may touch another GPU in passing; its own is the one that it keeps busy.
+    return [replace(digest, rank=rank) for digest in sorted(reduced.digests, key=lambda one: -one.compute_ns)[:1]]
+
+
+def _label(reduced: Reduced, reading: Reading, rank: int | None, *, is_only_file: bool) -> None:
+    """The numbers of GPUs mean nothing across files."""
+    if is_only_file or (rank is not None and reading.identity.stated_ranks):
+        return
+    labels = {}
+    for index, (label, *_) in enumerate(reduced.gpus):
+        of_rank = f"rank {rank} GPU {index}" if len(reduced.gpus) > 1 else f"rank {rank}"
+        labels[label] = f"{label} of {reading.source.short_name}" if rank is None else of_rank
+    for split in reduced.summary.timeline.splits:
+        split.gpu = labels[split.gpu]
+    if reduced.timeline:
+        gpus = [replace(gpu, label=labels[gpu.label]) for gpu in reduced.timeline.gpus]
+        reduced.timeline = replace(reduced.timeline, gpus=gpus)
+
+
+def _sources(reading: Reading) -> list[str]:
+    return [source.name for source in (reading.source, *reading.companions)]
+
+
+def _add(total: Recorded | None, other: Recorded | None) -> Recorded | None:
+    if total and other:
+        absorb(total.summary, other.summary)
+        total.symbols |= other.symbols
+        total.callers += other.callers
+        total.timelines += other.timelines
+    return total or other
+
+
+def _add_counters(summary: RunSummary, run: Run, gpus: list[tuple[str, str | None, Device | None]]) -> None:
+    from gfxlens.analysis.run.counters import add_metrics
+    from gfxlens.inputs.passes import counters_of
+    from gfxlens.profiles.profile import Gpu
+
+    counters = counters_of(run)
+    if not any(gpu.target for gpu in counters.gpus):
+        counters.gpus = [Gpu(*gpu) for gpu in gpus]
+    finish(summary)
+    summary.notes += add_metrics(counters, summary.hotspots)
+    read = (name for files in run.passes for file in files for name in _sources(file))
+    summary.sources = list(dict.fromkeys([*summary.sources, *read]))

@@ -1,0 +1,104 @@
+"""All that the inputs say, kernel by kernel. Every command and every format is a view of this."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from gfxlens.analysis.finding import Finding
+from gfxlens.analysis.run.records import Hotspot, RunSummary
+from gfxlens.analysis.selection import Selection
+from gfxlens.binaries.kernel import Kernel
+from gfxlens.binaries.names import demangle
+from gfxlens.binaries.program import Program
+from gfxlens.inputs.inventory import Inventory
+from gfxlens.inputs.shelf import Shelf
+from gfxlens.inputs.sources import Sources
+
+if TYPE_CHECKING:  # these load numpy or Polars, which listing kernels does without
+    from gfxlens.analysis.code import KernelCode
+    from gfxlens.analysis.code_summary import CodeSummary
+    from gfxlens.analysis.stalls.records import Traced, TraceSummary
+    from gfxlens.profiles.profile import Profile
+
+
+class Inspection(Struct, gc=False):
+    """What the rules made of one kernel's resources and code."""
+
+    findings: list[Finding]
+    summary: "CodeSummary | None"
+
+
+class KernelCase(Struct, eq=False, gc=False):
+    """One kernel with its code, its time and its traces, as far as the inputs have each."""
+
+    kernel: Kernel | None = None
+    """From a binary, or else from the listing in a thread trace."""
+    home: Shelf | Program | None = None
+    """Where its code is."""
+    inspection: Inspection | None = None
+    hotspot: Hotspot | None = None
+    traces: "tuple[Traced, ...]" = ()
+    """One for each traced dispatch."""
+    findings: tuple[Finding, ...] = ()
+    """All that concern it, once it has been judged."""
+    remarks: tuple[str, ...] = ()
+    """What could not be joined to it, and why."""
+    is_target_assumed: bool = False
+    """Several targets fit its trace, so its code is not judged."""
+    _code: "KernelCode | None" = None
+
+    @property
+    def has_binary(self) -> bool:
+        return isinstance(self.home, Shelf)
+
+    @property
+    def built(self) -> Kernel | None:
+        """The kernel, if a binary states its resources."""
+        return self.kernel if self.has_binary else None
+
+    @property
+    def name(self) -> str | None:
+        """None for samples that name no kernel."""
+        if self.built:
+            return self.built.name
+        named = self.hotspot.name if self.hotspot else self.traces[0].trace.symbol
+        return named and demangle(named)
+
+    @property
+    def program(self) -> Program:
+        assert self.kernel and self.home
+        return self.home.program(self.kernel.source) if isinstance(self.home, Shelf) else self.home
+
+    @property
+    def code(self) -> "KernelCode | None":
+        """Decoded on first use. None without a kernel, or where its target is unknown."""
+        if self._code is None and self.kernel:
+            from gfxlens.analysis.code import map_code
+
+            (self._code,) = map_code(self.program, [self.kernel])
+        return self._code
+
+
+class Workload(Struct):
+    selection: Selection
+    sources: Sources
+    inventory: Inventory
+    cases: list[KernelCase]
+    """With a profile or a thread trace, what ran, and otherwise every kernel. --kernel has been applied."""
+    run: RunSummary | None = None
+    timelines: "list[Profile]" = []
+    """The spans of each profile, on request."""
+    is_what_ran: bool = False
+    findings: list[Finding] = []
+    """Those of the cases, the run and the build, most important first, once it has been judged."""
+
+    @property
+    def built_kernels(self) -> list[Kernel]:
+        """Those of the binaries that --kernel selects, or all if it is the run that it narrows."""
+        return self.inventory.kernels if self.is_what_ran else [case.built for case in self.cases if case.built]
+
+    @property
+    def traces(self) -> "list[TraceSummary]":
+        """Longest first."""
+        summaries = (traced.summary for case in self.cases for traced in case.traces)
+        return sorted(summaries, key=lambda summary: -summary.total.time)

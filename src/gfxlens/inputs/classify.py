@@ -1,0 +1,134 @@
+"""Gives each input file its role. Nothing else decides what a file is."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from gfxlens.binaries.walk import is_binary, is_intermediate
+from gfxlens.errors import InputError, NotAFileError, UsageError
+from gfxlens.files.finding import InputFile, list_files
+from gfxlens.files.paths import PathLike
+from gfxlens.inputs import names
+from gfxlens.inputs.packed import packed_recording
+from gfxlens.inputs.sources import Role, Source, Sources
+from gfxlens.profiles.formats import PROFILE_FORMATS, SAMPLE_FORMATS, fitting, shape_of
+from gfxlens.profiles.source import ProfileFile
+
+NOT_GPU_DATA = "holds neither GPU code nor a profile"
+_OWN_TIMELINE = re.compile(rb'\{"displayTimeUnit":"ns","traceEvents":\[\{[^{}]*\{"name":"gfxlens findings"')
+_ROLE_WORDS = {"profile": "a profile", "samples": "a thread trace or PC samples"}
+
+
+def classify(paths: Sequence[PathLike], recordings: Collection[Role] = ("profile", "samples")) -> Sources:
+    """`recordings` are the kinds that the command reads besides code. A named file that it cannot use is an error."""
+    if not paths:
+        raise UsageError("give at least one file or folder")
+    files, failures = list_files(paths)
+    sources = Sources()
+    for file in files:
+        if is_binary(file.head) or (is_intermediate(file.head) and not file.in_folder):
+            source = sources.add(file, "binary")
+            if recordings and (reason := packed_recording(file, file.head)):
+                sources.skip(source, "packed", reason)
+        else:
+            _add_text_or_data(sources, file, recordings)
+    for failure in failures:
+        sources.add_unopened(failure, "not-a-file" if isinstance(failure, NotAFileError) else "unreadable")
+    _report_ruined_recordings(sources)
+    return sources
+
+
+def _add_text_or_data(sources: Sources, file: InputFile, recordings: Collection[Role]) -> None:
+    if _is_blank(file):
+        source = sources.add(file, "other")
+        cause = "starts with zeros, not with a format that gfxlens reads" if file.head else "the file is empty"
+        if not file.in_folder or names.is_binary_name(file.path):
+            sources.fail(source, cause, "empty")
+        else:
+            source.pass_over(cause)
+    elif _OWN_TIMELINE.match(file.head):
+        _decline(sources.add(file, "other"), "is a timeline that gfxlens wrote, not a profile")
+    elif names.is_listing_name(file.path) and _is_listing(file):
+        source = sources.add(file, "listing")
+        if file.in_folder and (built := names.object_beside(file.path)):
+            source.use.role = "companion"
+            source.pass_over(f"lists the same code as {built.name}")
+    else:
+        _add_by_structure(sources, file, recordings)
+
+
+def _add_by_structure(sources: Sources, file: InputFile, recordings: Collection[Role]) -> None:
+    content = ProfileFile.of(file)
+    try:
+        # A command that reads only code does not search large files for the marks of a profile.
+        shape = shape_of(content) if recordings or not file.in_folder or names.is_recording_name(file.path) else None
+    except InputError as error:
+        source = sources.add(file, "other")
+        source.pass_over(error.cause)
+        if not file.in_folder or names.is_recording_name(file.path):
+            sources.fail(source, error.cause)
+        return
+    samples, profiles = fitting(SAMPLE_FORMATS, shape), fitting(PROFILE_FORMATS, shape)
+    if samples or profiles:
+        role: Role = "samples" if samples else "profile"
+        source = sources.add(file, role, samples or profiles)
+        if role not in recordings:
+            source.use.role = "companion"
+            _decline(source, f"not a format that this command reads: `gfxlens analyze` takes {_ROLE_WORDS[role]}")
+    elif not file.in_folder and _is_listing(file):
+        sources.add(file, "listing")
+    elif names.is_companion_name(file.path) and (recordings or file.in_folder):
+        sources.add(file, "companion").pass_over(names.UNUSED_COMPANION)
+    elif reason := packed_recording(file, content.head):
+        source = sources.add(file, "other")
+        source.pass_over(reason)
+        if not file.in_folder or (recordings and names.is_recording_name(file.path)):
+            sources.fail(source, reason, "packed")
+    elif file.in_folder:
+        sources.add(file, "other").pass_over(NOT_GPU_DATA if recordings else "holds no GPU code")
+    else:
+        raise InputError(file.name, "not a format that this command reads")
+
+
+def _decline(source: Source, reason: str) -> None:
+    if not source.file.in_folder:
+        raise InputError(source.name, reason)
+    source.pass_over(reason)
+
+
+def _is_blank(file: InputFile) -> bool:
+    """No format that we read starts with 4 kB of zeros. A crash or a full disk leaves such files."""
+    return not file.head.strip(b"\0")
+
+
+def _is_listing(file: InputFile) -> bool:
+    from gfxlens.binaries.assembly import is_listing
+
+    return is_listing(file)
+
+
+def _report_ruined_recordings(sources: Sources) -> None:
+    """A rank can be cut off before anything shows its format. Its name, like those of its peers, gives it away."""
+    peers = {names.without_numbers(source.file.path): source for source in sources.with_role("profile")}
+    if not peers:
+        return
+    reported = {skipped.source for skipped in sources.skipped}
+    for source in sources.with_role("other"):
+        peer = peers.get(names.without_numbers(source.file.path))
+        if peer and source.name not in reported and (cause := _damage(source.file)):
+            source.use.role, source.formats = "profile", []
+            sources.skip(source, "unreadable", f"{cause}, though it is named like the profile {peer.file.path.name}")
+
+
+def _damage(file: InputFile) -> str | None:
+    if _is_blank(file):
+        return "it is empty"
+    content = ProfileFile.of(file)
+    try:
+        if content.head.lstrip().startswith((b"{", b"[")):
+            msgspec.json.decode(content.read(), type=msgspec.Raw)
+            return None
+    except (InputError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return "it is cut off or corrupt"
+    return "it is cut off" if b"\n" not in content.head else None

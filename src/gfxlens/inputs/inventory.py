@@ -1,0 +1,177 @@
+"""Reads the binaries among the inputs, on all cores."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from msgspec import Struct, json
+
+from gfxlens import progress
+from gfxlens.binaries.blob import Blob, Place, Skipped
+from gfxlens.binaries.kernel import Kernel
+from gfxlens.binaries.program import Program, open_program
+from gfxlens.binaries.triton import sidecar_name
+from gfxlens.binaries.walk import unreadable, walk_file
+from gfxlens.errors import InputError
+from gfxlens.hardware.target_id import TargetId
+from gfxlens.inputs.shelf import Shelf
+from gfxlens.inputs.sources import Source, Sources
+from gfxlens.inputs.workers import batches, ordered_map
+from gfxlens.wording import listing
+
+_BATCH_BYTES = 6 << 20
+NO_GPU_CODE = "intact, but holds no AMD GPU code"
+
+Visitor = Callable[[Program, list[Kernel]], Sequence[object]]
+"""Runs in the worker that read a program. It may complete the kernels, and returns a result for each, or none."""
+
+
+class Offer(Struct, frozen=True):
+    """Code for one target, whether or not it was selected or can be read."""
+
+    place: Place
+    target: str
+
+
+class _Entry(NamedTuple):
+    source: Source
+    place: Place
+    content: Blob | Skipped
+
+
+class _Contents(Struct):
+    """What one entry of a container gave."""
+
+    offer: Offer | None = None
+    skipped: Skipped | None = None
+    is_selected: bool = False
+    compiler: str | None = None
+    kernels_json: bytes = b"[]"
+    visits: Sequence[Any] = ()
+
+
+class Inventory(Struct, dict=True):
+    """Everything that the binaries hold."""
+
+    shelf: Shelf
+    kernels_json: list[bytes] = []
+    """An array for each code object. Workers send kernels in this form, so JSON output need not decode them."""
+    visits: list[Any] = []
+    """What the visitor made of each kernel."""
+    offers: list[Offer] = []
+    compilers: dict[str, int] = {}
+    """How many of the selected code objects each one built."""
+    code_objects: int = 0
+    has_code: bool = False
+    """Even if only as bitcode, or for another target."""
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        decode = json.Decoder(list[Kernel]).decode
+        arrays, self.kernels_json = self.kernels_json[::-1], []
+        kernels = []
+        while arrays:  # each is freed as it is decoded
+            kernels += decode(arrays.pop())
+        return kernels
+
+    @property
+    def targets(self) -> list[str]:
+        return sorted({offer.target for offer in self.offers})
+
+
+def take_inventory(sources: Sources, targets: tuple[TargetId, ...], visit: Visitor | None = None) -> Inventory:
+    """Only code that runs on one of `targets` is selected, if there are any."""
+    binaries = sources.with_role("binary", "listing")
+    inventory = Inventory(Shelf(targets[0] if len(targets) == 1 else None))
+    unused: dict[Source, list[_Contents]] = {source: [] for source in binaries}
+    sent: deque[list[_Entry]] = deque()
+
+    def jobs() -> Iterator[list[tuple[Place, Blob | Skipped]]]:
+        for batch in batches(_entries(binaries), _size_bytes, _BATCH_BYTES):
+            sent.append(batch)
+            yield [(entry.place, entry.content) for entry in batch]
+
+    compilers = Counter[str]()
+    for results in ordered_map(partial(_read_batch, targets=targets, visit=visit), jobs()):
+        for entry, contents in zip(sent.popleft(), results, strict=True):
+            _add(inventory, sources, entry, contents)
+            compilers.update([contents.compiler] if contents.compiler else [])
+            if contents.is_selected:
+                unused.pop(entry.source, None)
+            elif entry.source in unused:
+                unused[entry.source].append(contents)
+    inventory.compilers = dict(compilers)
+    for source, gave in unused.items():
+        _explain_unused(sources, source, gave, targets)
+    return inventory
+
+
+def _add(inventory: Inventory, sources: Sources, entry: _Entry, contents: _Contents) -> None:
+    source, blob = entry.source, entry.content
+    if contents.offer:
+        inventory.offers.append(contents.offer)
+    if contents.skipped:
+        sources.skipped.append(contents.skipped)
+    inventory.has_code |= bool(contents.offer or (contents.skipped and contents.skipped.kind != "unreadable"))
+    if contents.is_selected and isinstance(blob, Blob):
+        source.mark_used()
+        inventory.code_objects += 1
+        inventory.kernels_json.append(contents.kernels_json)
+        inventory.visits += contents.visits
+        inventory.shelf.put(source, blob)
+        if blob.sidecar is not None and (name := sidecar_name(source.file.path.name)):
+            sources.companion(source, source.file.path.with_name(name)).mark_used()
+
+
+def _explain_unused(sources: Sources, source: Source, gave: list[_Contents], targets: tuple[TargetId, ...]) -> None:
+    if reason := next((contents.skipped.reason for contents in gave if contents.skipped), None):
+        source.pass_over(reason)
+    elif gave:
+        source.pass_over(f"has no code for {listing(map(str, targets), last='or')}")
+    elif source.use.reason is None:  # or it is a zip of profiles, which has been reported
+        if source.file.in_folder:
+            source.pass_over(NO_GPU_CODE)
+        else:
+            sources.skip(source, "no-gpu-code", NO_GPU_CODE)
+
+
+def _entries(binaries: list[Source]) -> Iterator[_Entry]:
+    total_bytes, done_bytes = sum(source.file.size_bytes for source in binaries), 0
+    for source in binaries:
+        for place, content in walk_file(source.file):
+            position = content.mapped[1] if isinstance(content, Blob) and content.mapped else 0
+            progress.report(f"Reading {place.source.rpartition('/')[2]}", (done_bytes + position) / total_bytes)
+            yield _Entry(source, place, content)
+        done_bytes += source.file.size_bytes
+
+
+def _size_bytes(entry: _Entry) -> int:
+    return len(entry.content) if isinstance(entry.content, Blob) else 0
+
+
+def _read_batch(
+    batch: list[tuple[Place, Blob | Skipped]], targets: tuple[TargetId, ...], visit: Visitor | None
+) -> list[_Contents]:
+    return [_read(place, content, targets, visit) for place, content in batch]
+
+
+def _read(place: Place, content: Blob | Skipped, targets: tuple[TargetId, ...], visit: Visitor | None) -> _Contents:
+    if isinstance(content, Skipped):
+        return _Contents(Offer(place, content.target) if content.target else None, content)
+    try:
+        return _read_program(place, open_program(content, targets[0] if len(targets) == 1 else None), targets, visit)
+    except InputError as error:
+        return _Contents(skipped=unreadable(place, error))
+    finally:
+        content.release()
+
+
+def _read_program(place: Place, program: Program, targets: tuple[TargetId, ...], visit: Visitor | None) -> _Contents:
+    contents = _Contents(Offer(place, str(program.target)))
+    devices = [device for device in targets if program.target.runs_on(device)]
+    if devices or not targets:
+        kernels = program.kernels(devices[0] if len(devices) == 1 else None)
+        contents.visits = visit(program, kernels) if visit else ()
+        contents.is_selected, contents.compiler, contents.kernels_json = True, program.compiler, json.encode(kernels)
+    return contents

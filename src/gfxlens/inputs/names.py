@@ -1,0 +1,49 @@
+"""What a file's name suggests. A name never decides how a file is read, only what is said of one that is not."""
+
+import re
+from pathlib import Path
+
+UNUSED_COMPANION = "a side file of a profiler or compiler, with nothing that this result needs"
+
+_BINARY = re.compile(r"\.(o|obj|co|hsaco|out|a|lib|dll|exe|kpack|whl|so(\.\d+)*)$")
+_RECORDING = re.compile(
+    r"(kernel_trace|counter_collection|pmc_perf|stats|results|att_output)\.csv|results\.(db|json)|\.rpd"
+    r"|trace\w*\.json|(^|/)code\.json|pc_sampling"
+)
+# Of rocprofv3 and its thread-trace decoder, rocprof-compute, rocprof v1 and vLLM's graph captures.
+_COMPANION = re.compile(
+    r"(.*(agent_info|_stats|_trace)|sysinfo|roofline|timestamps|SQC?_\w+|pmc_\w+|results_\w+)\.csv(\.gz)?"
+    r"|(filenames|occupancy|realtime|snapshots|wstates\d*|se\d+_\w+|execution_details)\.json(\.gz)?"
+    r"|.*\.(att|pftrace|sysinfo\.txt)|profiling_config\.yaml"
+)
+_OBJECT_SUFFIXES = (".hsaco", ".co", ".o")
+
+
+def is_binary_name(path: Path) -> bool:
+    return bool(_BINARY.search(path.name))
+
+
+def is_listing_name(path: Path) -> bool:
+    return path.suffix in (".s", ".amdgcn")
+
+
+def is_recording_name(path: Path | str) -> bool:
+    return bool(_RECORDING.search(path.name if isinstance(path, Path) else path))
+
+
+def is_companion_name(path: Path) -> bool:
+    return bool(_COMPANION.fullmatch(path.name))
+
+
+def object_beside(listing: Path) -> Path | None:
+    return next((path for suffix in _OBJECT_SUFFIXES if (path := listing.with_suffix(suffix)).exists()), None)
+
+
+def without_numbers(path: Path) -> str:
+    """What the files of a job's ranks have in common."""
+    return re.sub(r"\d+", "0", str(path))
+
+
+def is_side_file_name(path: Path) -> bool:
+    """A companion, or a small file that is not a run's timeline."""
+    return "kernel_trace" not in path.name and (is_companion_name(path) or ".stats.csv" in path.name)

@@ -1,0 +1,161 @@
+"""Reads each profile once, where a worker is free. A trace is reduced there, so that whole traces never travel."""
+
+import pickle
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gfxlens import progress
+from gfxlens.errors import EmptyRecordingError, InputError
+from gfxlens.files.finding import InputFile
+from gfxlens.hardware.devices import Device
+from gfxlens.inputs import names
+from gfxlens.inputs.classify import NOT_GPU_DATA
+from gfxlens.inputs.identity import Identity, identify
+from gfxlens.inputs.sources import Source, Sources
+from gfxlens.inputs.workers import ordered_map, remote
+from gfxlens.profiles.formats import PROFILE_FORMATS, reader
+from gfxlens.profiles.source import ProfileFile
+
+if TYPE_CHECKING:
+    from gfxlens.profiles.profile import Profile
+
+FEW_PROFILES = 16
+"""Past this many, what is kept of each is packed, and no timeline is kept."""
+_PRECEDENCE = list(PROFILE_FORMATS)
+_WANTED = "a kernel trace, a results database or JSON, pmc_perf.csv, or the run's whole folder"
+
+
+class Plan(Struct, frozen=True):
+    """How to read each profile. It is sent to the workers."""
+
+    device: Device | None
+    target: str | None
+    kind_of: Callable[[str], str]
+    reduce: "Callable[[Profile], Any]"
+
+
+class Reading(Struct, eq=False):
+    """A profile that has been read."""
+
+    source: Source
+    identity: Identity
+    profile: "Profile | None"
+    """For a counter pass or a summary, which is small and is not reduced unless its times are wanted."""
+    companions: list[Source]
+    _reduced: Any
+
+    def reduced(self, plan: Plan) -> Any:
+        """What `plan.reduce` makes of it. This is handed over once."""
+        if self.profile is not None:
+            return plan.reduce(self.profile)
+        kept, self._reduced = self._reduced, None
+        return pickle.loads(zlib.decompress(kept)) if isinstance(kept, bytes) else kept
+
+
+class _Job(NamedTuple):
+    file: InputFile
+    formats: list[str]
+
+
+class _Result(Struct):
+    identity: Identity | None = None
+    precedence: int = 0
+    profile: "Profile | None" = None
+    reduced: Any = None
+    companions: dict[str, str | None] = {}
+    """By the file's name, None or why it was left out."""
+    failure: InputError | None = None
+
+
+def read_profiles(sources: Sources, plan: Plan) -> list[Reading]:
+    """In order of precedence: of two files of one run, the earlier is the better one."""
+    waiting = [source for source in sources.with_role("profile") if source.formats]
+    results = {}
+    for source, result in zip(waiting, _results(waiting, plan), strict=True):
+        results[source] = result
+        progress.report(f"Read {len(results):,} of {len(waiting):,} profiles", len(results) / len(waiting))
+        if result.failure and not isinstance(result.failure, EmptyRecordingError):
+            sources.fail(source, _cause(result.failure, source))
+    readings = [
+        Reading(source, result.identity, result.profile, _companions(sources, source, result), result.reduced)
+        for source, result in results.items()
+        if result.identity
+    ]
+    for source, result in results.items():
+        if result.identity is None and source.use.role == "profile":
+            _account_for_nothing(sources, source, result.failure, has_others=bool(readings))
+    return sorted(readings, key=lambda reading: results[reading.source].precedence)
+
+
+def _cause(failure: InputError, source: Source) -> str:
+    """The fault may lie with a file beside it."""
+    faulty = PurePath(failure.source).name
+    return failure.cause if faulty == PurePath(source.name).name else f"{faulty}: {failure.cause}"
+
+
+def _results(waiting: list[Source], plan: Plan) -> Iterator[_Result]:
+    jobs = [_Job(replace(source.file, path=source.file.path.absolute()), source.formats) for source in waiting]
+    traces = sum(not names.is_side_file_name(source.file.path) for source in waiting)
+    read = partial(_read, plan=plan, is_packed=traces > FEW_PROFILES)
+    # Each worker must load Polars, which takes longer than reading one run's files.
+    return ordered_map(read, jobs, uses_polars=True) if traces > 2 or remote.get() else map(read, jobs)
+
+
+def _read(job: _Job, plan: Plan, is_packed: bool) -> _Result:
+    from gfxlens.inputs.corrections import on_device
+
+    file = ProfileFile.of(job.file)
+    try:
+        format_name, profile = next(
+            ((name, found) for name in job.formats if (found := reader(name)(file))), ("", None)
+        )
+    except InputError as error:
+        return _Result(failure=error)
+    if profile is None:
+        return _Result()
+    profile = on_device(profile, plan.device, plan.target)
+    result = _Result(identify(profile, plan.kind_of), _PRECEDENCE.index(format_name))
+    tried = dict.fromkeys(profile.sources[1:]) | profile.left_out
+    result.companions = {PurePath(name).name: cause for name, cause in tried.items()}
+    if profile.is_counter_pass or profile.dispatches.is_empty() or len(profile.counters):
+        result.profile = profile
+    else:
+        reduced = plan.reduce(profile)
+        result.reduced = zlib.compress(pickle.dumps(reduced), 1) if is_packed else reduced
+    return result
+
+
+def _companions(sources: Sources, main: Source, result: _Result) -> list[Source]:
+    used = []
+    for name, cause in result.companions.items():
+        companion = sources.companion(main, main.file.path.with_name(name))
+        if cause is None:
+            used.append(companion)
+        elif companion.file.in_folder:
+            companion.pass_over(cause)  # the reader's notes tell of it
+        else:
+            raise InputError(companion.name, cause)
+    return used
+
+
+def _account_for_nothing(sources: Sources, source: Source, failure: InputError | None, *, has_others: bool) -> None:
+    """For a file that looked like a profile and gave none."""
+    if isinstance(failure, EmptyRecordingError):
+        # A launcher runs no kernel, and rocprofv3 writes an empty database beside a thread trace.
+        is_expected = has_others or bool(sources.with_role("samples"))
+        if is_expected:
+            sources.skip(source, "no-dispatches", failure.cause)
+        else:
+            sources.fail(source, failure.cause, "no-dispatches")
+    elif failure is None:
+        is_companion = names.is_companion_name(source.file.path)
+        if not source.file.in_folder and not (is_companion and has_others):
+            raise InputError(source.name, f"holds no kernel dispatches that gfxlens reads; give {_WANTED}")
+        source.use.role = "companion" if is_companion else "other"
+        source.pass_over(names.UNUSED_COMPANION if is_companion else NOT_GPU_DATA)

@@ -1,0 +1,23 @@
+"""What every tool that gives a verdict starts from."""
+
+from collections.abc import Collection, Sequence
+
+from gfxlens.analysis.loading import load_workload
+from gfxlens.analysis.run.recorded import RunOptions
+from gfxlens.analysis.selection import Selection
+from gfxlens.analysis.workload import Workload
+from gfxlens.files.paths import PathLike
+from gfxlens.inputs.sources import Role
+from gfxlens.rules.engine import judge
+from gfxlens.rules.inspection import inspect_program
+
+
+def judged_workload(
+    paths: Sequence[PathLike],
+    selection: Selection,
+    options: RunOptions | None = None,
+    recordings: Collection[Role] = ("profile", "samples"),
+) -> Workload:
+    workload = load_workload(paths, selection, recordings=recordings, options=options, inspect=inspect_program)
+    judge(workload)
+    return workload
