@@ -5,12 +5,13 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.toolchain import NEWER_THAN_LLVM
 
 import gfxlens
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.tools.occupancy import lookup_waves_per_eu, suggest_vgpr_reduction
 
-LLVM_TARGETS = sorted(set(TARGETS) - {"gfx940", "gfx941"})
+LLVM_TARGETS = sorted(set(TARGETS) - {"gfx940", "gfx941"} - NEWER_THAN_LLVM)
 
 
 def test_compiler_model_reproduces_llvm(shared):

@@ -4,6 +4,7 @@ from functools import cache
 
 import pytest
 from support.objdump import mnemonic, register_differences
+from support.toolchain import NEWER_THAN_LLVM
 
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.decoder import decode, mnemonics
@@ -44,7 +45,7 @@ def test_no_table_is_left_over():
     assert set(DATA.iterdir()) == {table_path(table) for table in TABLES}
 
 
-@pytest.mark.parametrize("name", [name for name in TARGETS if name not in DROPPED_BY_LLVM])
+@pytest.mark.parametrize("name", [name for name in TARGETS if name not in {*DROPPED_BY_LLVM, *NEWER_THAN_LLVM}])
 def test_every_entry_reads_as_in_llvm(name):
     target, probes = TARGETS[name], examples(TABLE_NAMES[name])
     known = [(value, answer) for (value, _), answer in zip(probes, ask(name, probes), strict=True) if answer]

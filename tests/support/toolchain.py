@@ -8,6 +8,8 @@ import pytest
 
 from support import EXAMPLES
 
+NEWER_THAN_LLVM = {"gfx1154", "gfx12-5-generic"}
+
 
 def llvm_tool(name):
     path = shutil.which(name, path="/usr/lib/llvm-22/bin") or shutil.which(f"{name}-22")

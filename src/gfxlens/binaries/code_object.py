@@ -15,7 +15,7 @@ from gfxlens.binaries.names import demangle
 from gfxlens.binaries.resources import DESCRIPTOR, RESOURCE_FIELDS, RSRC1_BITS, WAVE32, unnamed_kernel
 from gfxlens.binaries.triton import Signatures, TritonMetadata, compiler_name, looks_like_triton, read_sidecar
 from gfxlens.hardware.target_id import TargetId
-from gfxlens.hardware.targets import TARGET_BY_ELF_MACHINE
+from gfxlens.hardware.targets import PROCESSOR_BY_ELF_MACHINE, TARGETS
 
 _OSABI_AMDGPU_HSA = 64
 _FEATURE_SETTINGS = (None, None, False, True)  # unsupported, any, off, on
@@ -37,7 +37,7 @@ class CodeObject:
         if not self.elf.sections:
             raise blob.error("the code object has no section table")
         self.version = self.elf.abi_version + 2
-        self.constants = TARGET_BY_ELF_MACHINE.get(self.elf.flags & 0xFF)
+        self.constants = TARGETS.get(PROCESSOR_BY_ELF_MACHINE.get(self.elf.flags & 0xFF, ""))
 
     @cached_property
     def metadata(self) -> Metadata:
@@ -47,12 +47,11 @@ class CodeObject:
     def target(self) -> TargetId:
         """From `e_flags`: Triton writes an odd `amdhsa.target`, and hand-written objects have none."""
         flags = self.elf.flags
-        if self.constants:
-            processor = self.constants.name
-        else:
+        processor = PROCESSOR_BY_ELF_MACHINE.get(flags & 0xFF)
+        if processor is None:
             named = re.search(r"gfx[\w-]+", f"{self.metadata.target} {self.blob.place.label}")
             processor = named[0] if named else ""
-            if not processor or any(processor == known.name for known in TARGET_BY_ELF_MACHINE.values()):
+            if not processor or processor in PROCESSOR_BY_ELF_MACHINE.values():
                 processor = f"unknown-0x{flags & 0xFF:02x}"
         if self.version == 3:  # one bit each, and a clear bit does not tell "off" from "unsupported"
             return TargetId(processor, sramecc=bool(flags & 0x200) or None, xnack=bool(flags & 0x100) or None)

@@ -29,7 +29,7 @@ class Program(Protocol):
     def kernels(self, device: TargetId | None = None) -> list[Kernel]: ...
 
     def sections(self, symbols: set[str]) -> Iterator[CodeSection]:
-        """The decoded sections that hold any of these kernels. An unknown target has none."""
+        """The decoded sections that hold any of these kernels. A target without tables has none."""
 
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         """`file:line`, where there is debug information."""
@@ -40,9 +40,9 @@ class Program(Protocol):
 
 class ObjectProgram(CodeObject):
     def sections(self, symbols: set[str]) -> Iterator[CodeSection]:
-        from gfxlens.isa.decoder import decode
+        from gfxlens.isa.decoder import can_decode, decode
 
-        if self.constants is None:
+        if self.constants is None or not can_decode(self.constants):
             return
         table = self.elf.symbols(elf.SHT_SYMTAB, elf.SHT_DYNSYM)
         table |= {name: self.exported[name] for name in symbols - table.keys() if name in self.exported}

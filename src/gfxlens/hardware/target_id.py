@@ -5,7 +5,7 @@ from functools import cache
 from msgspec import Struct
 
 from gfxlens.errors import UsageError
-from gfxlens.hardware.targets import TARGETS
+from gfxlens.hardware.targets import GENERIC_OF
 
 _FEATURES = ("sramecc", "xnack")
 
@@ -22,8 +22,7 @@ class TargetId(Struct, frozen=True):
         return self.processor + "".join(f":{name}{'+' if on else '-'}" for name, on in settings if on is not None)
 
     def fits_processor(self, device: "TargetId") -> bool:
-        known = TARGETS.get(device.processor)
-        return self.processor == device.processor or (known is not None and self.processor == known.generic)
+        return self.processor in (device.processor, GENERIC_OF.get(device.processor))
 
     def runs_on(self, device: "TargetId") -> bool:
         """Whether code built for this ID loads on `device`."""

@@ -44,10 +44,6 @@ class Unit(Struct, frozen=True):
 
 class Target(Struct, frozen=True, kw_only=True, cache_hash=True):
     name: str = ""
-    elf_machine: int = 0
-    """The low byte of `e_flags`."""
-    generic: str | None = None
-    """The generic target whose code this processor also runs."""
     architecture: str
     generation: int
     max_waves_per_simd: int
@@ -120,8 +116,9 @@ _GFX125 = Target(
     lds_granule_bytes=2048,  # LLVM's figure; clr has 1,024. The larger one never promises too much.
 )
 
-# Constants, the generic target that covers the row, and each processor's ELF machine number.
-_ROWS: list[tuple[Target, str | None, dict[str, int]]] = [
+# Constants where they are known, the generic target that covers the row (LLVM's `GCNProcessors.td`), and each
+# processor's ELF machine number (`ELF.h`).
+_ROWS: list[tuple[Target | None, str | None, dict[str, int]]] = [
     (_GCN3, None, {"gfx801": 0x28, "gfx802": 0x29, "gfx803": 0x2A, "gfx805": 0x3C, "gfx810": 0x2B}),
     (_GCN5, "gfx9-generic", {"gfx900": 0x2C, "gfx902": 0x2D, "gfx904": 0x2E, "gfx906": 0x2F}),
     (_GCN5, "gfx9-generic", {"gfx909": 0x31, "gfx90c": 0x32, "gfx9-generic": 0x51}),
@@ -136,17 +133,17 @@ _ROWS: list[tuple[Target, str | None, dict[str, int]]] = [
     (_RDNA2, "gfx10-3-generic", {"gfx1034": 0x3E, "gfx1035": 0x3D, "gfx1036": 0x45, "gfx10-3-generic": 0x53}),
     (_RDNA3_LARGE, "gfx11-generic", {"gfx1100": 0x41, "gfx1101": 0x46, "gfx1151": 0x4A}),
     (_RDNA3, "gfx11-generic", {"gfx1102": 0x47, "gfx1103": 0x44, "gfx11-generic": 0x54}),
-    (_RDNA3, "gfx11-generic", {"gfx1150": 0x43, "gfx1152": 0x55, "gfx1153": 0x58}),
+    (_RDNA3, "gfx11-generic", {"gfx1150": 0x43, "gfx1152": 0x55, "gfx1153": 0x58, "gfx1154": 0x57}),
     (_RDNA4, "gfx12-generic", {"gfx1200": 0x48, "gfx1201": 0x4E, "gfx12-generic": 0x59}),
-    (_GFX125, None, {"gfx1250": 0x49, "gfx1251": 0x5A}),
+    (_GFX125, "gfx12-5-generic", {"gfx1250": 0x49, "gfx1251": 0x5A, "gfx12-5-generic": 0x5B}),
+    (None, "gfx11-7-generic", {"gfx1170": 0x5D, "gfx1171": 0x5E, "gfx1172": 0x5C, "gfx11-7-generic": 0x62}),
+    (None, "gfx13-generic", {"gfx1310": 0x50, "gfx13-generic": 0x63}),
 ]
 
-TARGETS = {
-    name: replace(constants, name=name, elf_machine=machine, generic=generic)
-    for constants, generic, machines in _ROWS
-    for name, machine in machines.items()
-}
-TARGET_BY_ELF_MACHINE = {target.elf_machine: target for target in TARGETS.values()}
+TARGETS = {name: replace(constants, name=name) for constants, _, machines in _ROWS if constants for name in machines}
+PROCESSOR_BY_ELF_MACHINE = {machine: name for _, _, machines in _ROWS for name, machine in machines.items()}
+GENERIC_OF = {name: generic for _, generic, machines in _ROWS for name in machines}
+"""Every processor that has a name, and the generic target whose code it also runs."""
 
 
 def constants_of(target_id: str | None) -> Target | None:
@@ -154,9 +151,17 @@ def constants_of(target_id: str | None) -> Target | None:
     return TARGETS.get((target_id or "").partition(":")[0])
 
 
+def find_processor(name: str) -> str:
+    """The processor of a full target ID, in any letter case. Its constants may be unknown."""
+    processor = name.strip().lower().partition(":")[0]
+    if processor not in GENERIC_OF:
+        raise UnknownNameError(f"unknown target {name!r}.{suggestion(processor, GENERIC_OF)}")
+    return processor
+
+
 def find_target(name: str) -> Target:
     """The constants for a processor or a full target ID, in any letter case."""
-    processor = name.strip().lower().partition(":")[0]
+    processor = find_processor(name)
     if processor not in TARGETS:
-        raise UnknownNameError(f"unknown target {name!r}.{suggestion(processor, TARGETS)}")
+        raise UnknownNameError(f"the registers, LDS and instructions of {processor} are unknown to gfxlens")
     return TARGETS[processor]

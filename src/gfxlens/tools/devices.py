@@ -12,7 +12,7 @@ from gfxlens.files.reading import read_small_file
 from gfxlens.hardware.devices import DEVICES, Device, find_device
 from gfxlens.hardware.rocminfo import parse_rocminfo
 from gfxlens.hardware.target_id import TargetId, parse_target_id
-from gfxlens.hardware.targets import find_target
+from gfxlens.hardware.targets import find_processor
 from gfxlens.tools.marking import read_only
 
 _MAX_DEVICE_FILE_BYTES = 16 << 20
@@ -38,8 +38,8 @@ def describe_devices(name: str | None = None) -> DeviceList:
     """All known cards, or one by name, those with a target, or the GPUs of a device file or rocminfo dump."""
     if name is None:
         devices = list(DEVICES)
-    elif re.match(r"gfx\w+$", name.lower()):
-        devices = [device for device in DEVICES if device.target == find_target(name).name]
+    elif re.match(r"gfx[\w-]+$", name.lower()):
+        devices = [device for device in DEVICES if device.target == find_processor(name)]
     else:
         devices = _named(name)
     return DeviceList([_facts(device) for device in devices])
@@ -70,7 +70,7 @@ def _target(name: str) -> TargetId:
         return parse_target_id(device.target)
     target = parse_target_id(name)
     if not re.fullmatch(r"gfx[1-9]\d{1,2}[0-9a-f]", target.processor):  # a future processor is fine; a typo is not
-        find_target(target.processor)
+        find_processor(target.processor)
     return target
 
 

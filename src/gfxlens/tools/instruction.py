@@ -45,8 +45,10 @@ def instruction(mnemonic: str, target: str | None = None) -> Instruction:
 def explain_instruction(mnemonic: str, target: str | None) -> InstructionExplanation:
     """Unlike `instruction`, takes only what the decoder knows, so that a typing error does not pass for a fact."""
     chosen = _find(target)
+    if chosen and not _mnemonics(chosen):
+        raise UnknownNameError(f"the instructions of {chosen.name} are unknown to gfxlens; leave out the target")
     facts = describe(mnemonic, chosen)
-    processors = [one for one in TARGETS.values() if not one.is_generic]
+    processors = [known for known in TARGETS.values() if not known.is_generic and _mnemonics(known)]
     candidates = [chosen] if chosen else processors
     holders = [one for one in candidates if _has(one, facts.name)]
     if not holders:
@@ -81,10 +83,11 @@ def _find(name: str | None) -> Target | None:
 
 @cache
 def _mnemonics(target: Target) -> frozenset[str]:
-    """With dual-issue pairs taken apart."""
-    from gfxlens.isa.decoder import mnemonics
+    """With dual-issue pairs taken apart. Empty for a target that has no table."""
+    from gfxlens.isa.decoder import can_decode, mnemonics
 
-    return frozenset(half for name in mnemonics(target) if name for half in name.split(PAIR))
+    names = mnemonics(target) if can_decode(target) else ()
+    return frozenset(half for name in names if name for half in name.split(PAIR))
 
 
 def _has(target: Target, name: str) -> bool:

@@ -10,9 +10,13 @@ from gfxlens.isa.decoder.boundaries import MAX_WORDS, find_instructions
 from gfxlens.isa.decoder.destinations import find_destinations
 from gfxlens.isa.decoder.operands import WordOperands
 from gfxlens.isa.decoder.stream import Stream
-from gfxlens.isa.decoder.tables import table_for
+from gfxlens.isa.decoder.tables import TABLE_NAMES, table_for
 
-__all__ = ["decode", "mnemonics"]
+__all__ = ["can_decode", "decode", "mnemonics"]
+
+
+def can_decode(target: Target) -> bool:
+    return target.name in TABLE_NAMES
 
 
 def mnemonics(target: Target) -> tuple[str, ...]:

@@ -26,12 +26,15 @@ _SHARED = {
     "gfx1011": "gfx1012",
     "gfx1030": "gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic",
     "gfx1100": "gfx1101 gfx1102 gfx1103 gfx11-generic",
-    "gfx1150": "gfx1151 gfx1152 gfx1153",
+    "gfx1150": "gfx1151 gfx1152 gfx1153 gfx1154",
     "gfx1200": "gfx1201 gfx12-generic",
+    "gfx1250": "gfx12-5-generic",
 }
-TABLE_NAMES = {name: name for name in TARGETS} | {
+_UNSHARED = ("gfx810", "gfx904", "gfx906", "gfx908", "gfx90a", "gfx950", "gfx1013", "gfx1251")
+TABLE_NAMES = {name: name for name in (*_SHARED, *_UNSHARED)} | {
     name: table for table, names in _SHARED.items() for name in names.split()
 }
+"""By processor. The code of one that is not here is not decoded."""
 
 
 class Stored(Struct, frozen=True, array_like=True):
