@@ -152,6 +152,9 @@ def test_zeros_at_the_profiling_power_level(shared):
 def test_passes_fit_and_use_recorded_names(shared, target, card):
     with (shared / f"profiles/rocprof_compute/vcopy_{card}/pmc_perf.csv").open() as file:
         recorded = set(next(csv.reader(file)))
+    if target == "gfx908":  # recorded by rocprof v1; rocprofv3 spells these four with TCC_EA0
+        renamed = {f"TCC_EA_{kind}_sum" for kind in ("ATOMIC", "ATOMIC_LEVEL", "RDREQ_LEVEL", "WRREQ_LEVEL")}
+        recorded = {name.replace("TCC_EA_", "TCC_EA0_") if name in renamed else name for name in recorded}
     passes = passes_for(set(METRICS) - {"lds_latency_cycles"}, target)
     asked = [name for one in passes for name in one]
     assert len(asked) == len(set(asked))
