@@ -44,6 +44,10 @@ class Unit(Struct, frozen=True):
 
 class Target(Struct, frozen=True, kw_only=True, cache_hash=True):
     name: str = ""
+    elf_machine: int = 0
+    """The low byte of `e_flags`."""
+    generic: str | None = None
+    """The generic target whose code this processor also runs."""
     architecture: str
     generation: int
     max_waves_per_simd: int
@@ -140,7 +144,12 @@ _ROWS: list[tuple[Target | None, str | None, dict[str, int]]] = [
     (None, "gfx13-generic", {"gfx1310": 0x50, "gfx13-generic": 0x63}),
 ]
 
-TARGETS = {name: replace(constants, name=name) for constants, _, machines in _ROWS if constants for name in machines}
+TARGETS = {
+    name: replace(constants, name=name, elf_machine=machine, generic=generic)
+    for constants, generic, machines in _ROWS
+    if constants
+    for name, machine in machines.items()
+}
 PROCESSOR_BY_ELF_MACHINE = {machine: name for _, _, machines in _ROWS for name, machine in machines.items()}
 GENERIC_OF = {name: generic for _, generic, machines in _ROWS for name in machines}
 """Every processor that has a name, and the generic target whose code it also runs."""
