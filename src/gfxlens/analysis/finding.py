@@ -31,6 +31,8 @@ class Finding(Struct, kw_only=True, gc=False):
     """That time's share of the kernel time, for a finding about a kernel."""
     max_saving_ns: float | None = None
     """An upper bound, where the profile gives one below `time_ns` or all of that is waste."""
+    since: int = 1
+    """The edition of the rules that first made such a finding. A rule sets it on a kind of case that it gained."""
 
     def concern(self, kernel: Kernel) -> None:
         self.kernel, self.symbol, self.target, self.source = kernel.name, kernel.symbol, kernel.target, kernel.source

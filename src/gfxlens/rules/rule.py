@@ -9,9 +9,12 @@ from msgspec import Struct
 
 from gfxlens.analysis.finding import SEVERITIES, Finding, Severity
 
-__all__ = ["SEVERITIES", "Explanation", "Finding", "Rule", "Severity", "Stakes", "Subject", "apply"]
+__all__ = ["EDITION", "SEVERITIES", "Explanation", "Finding", "Rule", "Severity", "Stakes", "Subject", "apply"]
 
 Subject = TypeVar("Subject")
+
+EDITION = 2
+"""The state of the rules. A baseline states it, so `check` can tell a change of the rules from one of the build."""
 
 
 class Stakes(IntEnum):
@@ -43,6 +46,10 @@ class Rule(Generic[Subject]):
     stakes: Stakes = Stakes.MODERATE
     covers: tuple[str, ...] = ()
     """Rules whose finding on the same kernel is a symptom of this one, and is left off the first screen."""
+    since: int = 1
+    """The edition in which the rule appeared."""
+    revised: int = 1
+    """The edition in which its measure or severity last changed."""
 
     @property
     def name(self) -> str:
@@ -54,5 +61,6 @@ def apply(rules: Iterable[Rule[Subject]], subject: Subject) -> list[Finding]:
     for rule in rules:
         for finding in rule.check(subject):
             finding.rule = rule.name
+            finding.since = max(finding.since, rule.since)
             findings.append(finding)
     return findings
