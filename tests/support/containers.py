@@ -45,9 +45,15 @@ def zipped(members, compression=zipfile.ZIP_DEFLATED):
 
 
 def kpack(entries, scheme="zstd-per-kernel"):
-    """An archive in the layout of ROCm/rocm-kpack, from {target: code object}."""
-    toc = {target: {"type": "hsaco", "ordinal": ordinal} for ordinal, target in enumerate(entries)}
-    table = {"compression_scheme": scheme, "toc": {"lib.so#0": toc}}
+    """An archive of one library with one bundle, from {target: code object}."""
+    return kpack_of({("lib.so#0", target): content for target, content in entries.items()}, scheme)
+
+
+def kpack_of(entries, scheme="zstd-per-kernel"):
+    """An archive in the layout of ROCm/rocm-kpack, from {(key, target): code object}."""
+    table = {"compression_scheme": scheme, "toc": {}}
+    for ordinal, (key, target) in enumerate(entries):
+        table["toc"].setdefault(key, {})[target] = {"type": "hsaco", "ordinal": ordinal}
     if scheme == "none":
         body, table["blobs"] = b"", []
         for content in entries.values():
@@ -58,6 +64,11 @@ def kpack(entries, scheme="zstd-per-kernel"):
         body = struct.pack("<I", len(frames)) + b"".join(struct.pack("<I", len(frame)) + frame for frame in frames)
         table |= {"zstd_offset": 16, "zstd_size": len(body)}
     return b"KPAK" + struct.pack("<IQ", 1, 16 + len(body)) + body + msgspec.msgpack.encode(table)
+
+
+def kpack_reference(library, *search_paths):
+    """The content of a `.rocm_kpack_ref` section."""
+    return msgspec.msgpack.encode({"kpack_search_paths": search_paths, "kernel_name": library})
 
 
 def patched(data, offset, layout, *values):

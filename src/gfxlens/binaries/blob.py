@@ -3,6 +3,7 @@
 import errno
 import mmap
 import struct
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -48,6 +49,8 @@ class Place(Struct, frozen=True):
     """The target that the container names."""
     optional: bool = False
     """One of many files, whose failure does not stop the others."""
+    library: str | None = None
+    """In a `.kpack` archive, the name of the library that the code was cut from."""
 
 
 class UnpackBudget(Struct):
@@ -64,6 +67,8 @@ class Blob(Struct, frozen=True):
     """The file and offset, if the bytes lie on disk as they are."""
     sidecar: bytes | None = None
     """The JSON file of the same name, in which Triton keeps the LDS size."""
+    libraries: Collection[str] | None = None
+    """Of a `.kpack` archive, the libraries to read, if not all."""
 
     @classmethod
     def from_file(cls, path: Path, place: Place) -> Self:

@@ -1,6 +1,6 @@
 """From a file, through any nesting of containers, to its code objects."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,11 +26,14 @@ def is_intermediate(head: bytes) -> bool:
     return head.startswith((*_BITCODE, _SPIRV))
 
 
-def walk_file(file: InputFile) -> Iterator[Found]:
-    """Each code object, and each thing passed over. Raises InputError unless the broken part is optional."""
+def walk_file(file: InputFile, libraries: Collection[str] | None = None) -> Iterator[Found]:
+    """Each code object, and each thing passed over. Raises InputError unless the broken part is optional.
+
+    Of `.kpack` archives, only the code of `libraries` is unpacked, if they are given.
+    """
     place = Place(file.name, file.name, path_text(file.root), optional=file.in_folder)
     try:
-        blob = replace(Blob.from_file(file.path, place), sidecar=read_sidecar_file(file.path))
+        blob = replace(Blob.from_file(file.path, place), sidecar=read_sidecar_file(file.path), libraries=libraries)
     except InputError as error:
         yield place, unreadable(place, error)
         return

@@ -1,7 +1,7 @@
 """Reads the binaries among the inputs, on all cores."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -9,12 +9,14 @@ from msgspec import Struct, json
 
 from gfxlens import progress
 from gfxlens.binaries.blob import Blob, Place, Skipped
+from gfxlens.binaries.containers.kpack import Reference
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.program import Program, open_program
 from gfxlens.binaries.triton import sidecar_name
 from gfxlens.binaries.walk import unreadable, walk_file
 from gfxlens.errors import InputError
 from gfxlens.hardware.target_id import TargetId
+from gfxlens.inputs.kpacks import Kpacks, SplitLibrary, without_code
 from gfxlens.inputs.shelf import Shelf
 from gfxlens.inputs.sources import Source, Sources
 from gfxlens.inputs.workers import batches, ordered_map
@@ -60,6 +62,9 @@ class Inventory(Struct, dict=True):
     visits: list[Any] = []
     """What the visitor made of each kernel."""
     offers: list[Offer] = []
+    split_libraries: list[SplitLibrary] = []
+    followed: set[str] = set()
+    """The `.kpack` archives that were read though they lie outside the user's paths."""
     compilers: dict[str, int] = {}
     """How many of the selected code objects each one built."""
     code_objects: int = 0
@@ -86,9 +91,17 @@ def take_inventory(sources: Sources, targets: tuple[TargetId, ...], visit: Visit
     inventory = Inventory(Shelf(targets[0] if len(targets) == 1 else None))
     unused: dict[Source, list[_Contents]] = {source: [] for source in binaries}
     sent: deque[list[_Entry]] = deque()
+    kpacks = Kpacks(sources)
+
+    def entries() -> Iterator[_Entry]:
+        yield from _entries(dict.fromkeys(binaries), kpacks)
+        followed = kpacks.follow()
+        inventory.followed = {source.name for source in followed}
+        unused.update({source: [] for source in followed})
+        yield from _entries(followed, kpacks)
 
     def jobs() -> Iterator[list[tuple[Place, Blob | Skipped]]]:
-        for batch in batches(_entries(binaries), _size_bytes, _BATCH_BYTES):
+        for batch in batches(entries(), _size_bytes, _BATCH_BYTES):
             sent.append(batch)
             yield [(entry.place, entry.content) for entry in batch]
 
@@ -102,9 +115,38 @@ def take_inventory(sources: Sources, targets: tuple[TargetId, ...], visit: Visit
             elif entry.source in unused:
                 unused[entry.source].append(contents)
     inventory.compilers = dict(compilers)
+    inventory.split_libraries = kpacks.libraries()
+    for library in inventory.split_libraries:
+        _account_for_host(inventory, sources, library, unused, targets)
     for source, gave in unused.items():
-        _explain_unused(sources, source, gave, targets)
+        if not gave and source.name in inventory.followed:
+            source.pass_over("holds no code of the libraries that were given")
+        else:
+            _explain_unused(sources, source, gave, targets)
     return inventory
+
+
+def _account_for_host(
+    inventory: Inventory,
+    sources: Sources,
+    library: SplitLibrary,
+    unused: dict[Source, list[_Contents]],
+    targets: tuple[TargetId, ...],
+) -> None:
+    if (host := library.host) is None:
+        return
+    inventory.has_code = True
+    skipped = without_code(library, host, targets[0].processor if targets else "gfx942")
+    if not library.entries:
+        sources.skipped.append(skipped)
+    if host.source not in unused:
+        return
+    if any(place.source in inventory.shelf for place in library.entries):
+        del unused[host.source]
+        host.source.use.role = "companion"  # no kernel lies in it
+        host.source.mark_used()
+    else:
+        unused[host.source].append(_Contents(skipped=None if library.entries and targets else skipped))
 
 
 def _add(inventory: Inventory, sources: Sources, entry: _Entry, contents: _Contents) -> None:
@@ -136,10 +178,15 @@ def _explain_unused(sources: Sources, source: Source, gave: list[_Contents], tar
             sources.skip(source, "no-gpu-code", NO_GPU_CODE)
 
 
-def _entries(binaries: list[Source]) -> Iterator[_Entry]:
+def _entries(binaries: Mapping[Source, Collection[str] | None], kpacks: Kpacks) -> Iterator[_Entry]:
+    """Each file comes with the libraries to read from its archives, or None for all."""
     total_bytes, done_bytes = sum(source.file.size_bytes for source in binaries), 0
-    for source in binaries:
-        for place, content in walk_file(source.file):
+    for source, libraries in binaries.items():
+        for place, content in walk_file(source.file, libraries):
+            if isinstance(content, Reference):
+                kpacks.add_host(source, content)
+                continue
+            kpacks.add_entry(place)
             position = content.mapped[1] if isinstance(content, Blob) and content.mapped else 0
             progress.report(f"Reading {place.source.rpartition('/')[2]}", (done_bytes + position) / total_bytes)
             yield _Entry(source, place, content)

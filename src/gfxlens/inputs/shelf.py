@@ -56,6 +56,9 @@ class Shelf:
             self._kept_bytes += size_bytes
         return True
 
+    def __contains__(self, source: str) -> bool:
+        return source in self._slots
+
     def file_of(self, source: str) -> Source:
         return self._slots[source].source
 
@@ -74,7 +77,8 @@ class Shelf:
                 return replace(
                     Blob.from_file(file.path, slot.place).part(*slot.extent, "its code"), sidecar=slot.sidecar
                 )
-            for place, content in walk_file(file):
+            libraries = None if slot.place.library is None else [slot.place.library]
+            for place, content in walk_file(file, libraries):
                 if place.source == slot.place.source and isinstance(content, Blob):
                     return content
         raise InputError(slot.place.source, "changed after it was read")

@@ -4,8 +4,22 @@ from collections.abc import Iterator
 
 import msgspec
 
-from gfxlens.binaries.blob import Blob
+from gfxlens.binaries.blob import Blob, Place, Skipped
 from gfxlens.binaries.containers.compression import unzstd
+
+
+class Reference(Skipped, frozen=True, kw_only=True):
+    """What a host library keeps in place of its code, which is missing until the archives are found."""
+
+    library: str
+    search_paths: tuple[str, ...]
+    """Absolute, or relative to the library's folder. `@GFXARCH@` stands for a target."""
+
+
+class _Marker(msgspec.Struct):
+    kernel_name: str = ""
+    """Despite its name, the library's path when it was packed."""
+    kpack_search_paths: tuple[str, ...] = ()
 
 
 class _Entry(msgspec.Struct):
@@ -29,6 +43,23 @@ def recognises(head: bytes) -> bool:
     return head.startswith(b"KPAK")
 
 
+def read_reference(section: Blob) -> Reference:
+    try:
+        marker = msgspec.msgpack.decode(bytes(section.data).rstrip(b"\0"), type=_Marker)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise section.error(f"corrupt reference to a .kpack archive: {error}") from error
+    if any("\0" in path for path in marker.kpack_search_paths):
+        raise section.error("corrupt reference to a .kpack archive: a path holds a null character")
+    reason = "its GPU code was moved to .kpack archives"
+    return Reference(
+        section.place.source, "external", reason, library=marker.kernel_name, search_paths=marker.kpack_search_paths
+    )
+
+
+def archive_of(entry: Place) -> str:
+    return entry.binary.removesuffix(f"!{entry.library}")
+
+
 def entries(blob: Blob) -> Iterator[Blob]:
     version, table_offset = blob.fields("<4xIQ", 0, "the kpack header")
     if version != 1:
@@ -43,14 +74,18 @@ def entries(blob: Blob) -> Iterator[Blob]:
     compressed = table.compression_scheme != "none"
     extents = _frames(blob, table.zstd_offset) if compressed else table.blobs
     for key, by_target in table.toc.items():
+        library = key.rpartition("#")[0] or key  # the number is that of the bundle in the library
+        if blob.libraries is not None and library not in blob.libraries:
+            continue
+        binary = f"{blob.place.source}!{library}"
         for target, entry in by_target.items():
             if not 0 <= entry.ordinal < len(extents):
                 raise blob.error(f"corrupt: {key} refers to object {entry.ordinal} of {len(extents)}")
             extent = extents[entry.ordinal]
-            source = f"{blob.place.source}!{key}"
+            source = f"{blob.place.source}!{key}:{target}"
             part = blob.part(extent.offset, extent.size, "a code object")
-            # An archive serves one family of GPUs, so its entries are not all the alternatives: no `bundle`.
-            part = part.placed(source=f"{source}:{target}", binary=source.rpartition("#")[0] or source, label=target)
+            # A bundle's alternatives lie in one archive for each target, all under the same key.
+            part = part.placed(source=source, binary=binary, library=library, bundle=key, label=target)
             yield unzstd(part, entry.original_size)[0] if compressed else part
 
 
