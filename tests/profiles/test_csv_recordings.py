@@ -88,7 +88,7 @@ def test_companions_of_another_run_are_left_out(recorded, case):
         ("vcopy_MI200", "vecCopy", "MI210 or MI250", 8, 0, None),
         ("mi325x_gemm_pair_swizzle", "micro_tk", "MI325X", 256, 65536, None),
         ("vcopy_MI300X_A1_rocpd", "vecCopy", "MI300X", 8, 0, None),
-        ("vcopy_MI350", "vecCopy", "gfx950 with 128 CUs", 8, None, 0),
+        ("vcopy_MI350", "vecCopy", "MI350P, MI350X:DPX or MI355X:DPX", 8, None, 0),
     ],
 )
 def test_rocprof_compute_by_chip_and_backend(recorded, case, kernel, device, vgprs, lds, static_lds):

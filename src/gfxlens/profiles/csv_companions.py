@@ -48,9 +48,12 @@ class Companions:
         prefix = self.rocprofv3_prefix()
         return {} if prefix is None else self.read(f"{prefix}agent_info.csv", _agents) or {}
 
+    def rocprof_v1_stem(self) -> str:
+        return re.sub(r"(\.stats)?\.(csv|db|json)(\.gz)?$", "", self.main.path.name)
+
     def rocprof_v1_device(self) -> Device | None:
         """Only if all the machine's GPUs are alike, because `gpu-id` is not a position in rocminfo's list."""
-        stem = re.sub(r"(\.stats)?\.(csv|db)(\.gz)?$", "", self.main.path.name)
+        stem = self.rocprof_v1_stem()
         devices = self.read(f"{stem}.sysinfo.txt", _rocminfo) or []
         if len(set(devices)) > 1:
             self.notes.append(f"{stem}.sysinfo.txt lists different GPUs, so the one that ran is unknown.")

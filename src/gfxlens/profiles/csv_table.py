@@ -108,6 +108,8 @@ class Table:
         )
         if frame["_fault"].null_count() < frame.height:
             row, index = frame.select("_row", "_fault").drop_nulls().row(0)
+            if row == frame["_row"][-1]:
+                self.refuse_if_cut_off()
             raise self._bad_cell(row, *list(wanted.values())[index])
         return frame.drop("_row", "_fault")
 

@@ -44,6 +44,7 @@ PROFILE_FORMATS = {
     "rocprofv3_csv": _csv("Agent_Id", "Kernel_Name", "Start_Timestamp", "Agent_Type"),
     "rocprof_v1_csv": _csv("queue-id"),
     "rocprof_v1_db": _SQLITE,
+    "rocprof_v1_json": _json("traceEvents"),
     "stats_csv": _csv("TotalDurationNs", "AverageNs"),
 }
 # Thread traces and PC samples, which `samples` reads.

@@ -91,6 +91,8 @@ class Profile(Struct, kw_only=True):
     ranges: pl.DataFrame = field(default_factory=lambda: conform(RANGES))
     collectives: pl.DataFrame = field(default_factory=lambda: conform(COLLECTIVES))
     totals: pl.DataFrame = field(default_factory=lambda: conform(TOTALS))
+    copy_totals: pl.DataFrame = field(default_factory=lambda: conform(TOTALS))
+    """Named as in `copies`, for summary files."""
     counters: pl.DataFrame = field(default_factory=lambda: conform(COUNTERS))
     ceilings: dict[str, float] = {}
     """Measured bytes or operations per second: `memory`, `l2`, `l1`, `lds`, `vector_fp32`, `matrix_fp16` and so on."""
