@@ -18,6 +18,7 @@ from gfxlens.wording import count, listing
 _MOST_KERNELS = 50
 _TOGETHER_NS = 2000  # ranks that arrive this close together are all last
 _OUTLIER_DEVIATIONS, _OUTLIER_EXCESS = 5, 0.1
+_ALL_TO_ALL = re.compile("all_?to_?all")
 
 
 class _Held(NamedTuple):
@@ -26,6 +27,8 @@ class _Held(NamedTuple):
     rank: int
     sequence: int
     times: NDArray[np.float64]
+    exchanged_bytes: NDArray[np.float64]
+    """The size of each all-to-all, which may differ between ranks. NaN is unknown."""
 
 
 class Comparison:
@@ -54,13 +57,15 @@ class Comparison:
             self._group_sizes[group] = calls.group_size or 0
 
     def _packed(self, rank: int, calls: Calls) -> _Held:
-        # The ranks of an all-to-all may send different amounts.
-        sizes = (
-            None if "all_to_all" in name or "alltoall" in name else size
-            for name, size in zip(calls.operations, calls.size_bytes, strict=True)
+        pairs = list(zip(calls.operations, calls.size_bytes, strict=True))
+        exchanges = set(filter(_ALL_TO_ALL.search, set(calls.operations)))
+        shared = tuple((name, None if name in exchanges else size) for name, size in pairs)
+        return _Held(
+            rank,
+            self._sequences.setdefault(shared, len(self._sequences)),
+            np.array([calls.duration_ns, calls.compute_before_ns, calls.idle_before_ns]),
+            np.array([size for name, size in pairs if name in exchanges], np.float64),
         )
-        sequence = self._sequences.setdefault(tuple(zip(calls.operations, sizes, strict=True)), len(self._sequences))
-        return _Held(rank, sequence, np.array([calls.duration_ns, calls.compute_before_ns, calls.idle_before_ns]))
 
     def report(self, unreadable: list[int]) -> RanksReport:
         ranks = [self._ranks[rank] for rank in sorted(self._ranks)]
@@ -112,9 +117,15 @@ class Comparison:
             rank.arrived_last += int(last[row])
             rank.extra_compute_ns += float(extra_compute[row])
             rank.extra_idle_ns += float(extra_idle[row])
-        alike = defaultdict(list)
-        for index, call in enumerate(list(self._sequences)[usual]):
-            alike[call].append(index)
+        alike, moved_bytes = defaultdict(list), defaultdict[tuple[str, int | None], float](float)
+        exchanges = iter(np.stack([one.exchanged_bytes for one in held], axis=1))
+        for index, (operation, size_bytes) in enumerate(list(self._sequences)[usual]):
+            mean_bytes = float(size_bytes or 0)
+            if _ALL_TO_ALL.search(operation):
+                sizes = next(exchanges)
+                mean_bytes, size_bytes = float(sizes.mean()), int(sizes[0]) if (sizes == sizes[0]).all() else None
+            alike[operation, size_bytes].append(index)
+            moved_bytes[operation, size_bytes] += mean_bytes
         size, mean_waiting = max(self._group_sizes[group], len(held)), waiting.mean(axis=0)
         return [
             self._with_bandwidth(
@@ -126,17 +137,21 @@ class Comparison:
                     calls=len(at),
                     transfer_ns=float(transfer[at].sum()),
                     waiting_ns=float(mean_waiting[at].sum()),
-                )
+                ),
+                moved_bytes[operation, size_bytes],
             )
             for (operation, size_bytes), at in alike.items()
         ]
 
-    def _with_bandwidth(self, one: Collective) -> Collective:
-        """As rccl-tests defines them: bus bandwidth scales by how often each byte must cross a link."""
-        if one.size_bytes and one.transfer_ns:
-            one.algorithm_gb_per_s = one.size_bytes * one.calls / one.transfer_ns
+    def _with_bandwidth(self, one: Collective, moved_bytes: float) -> Collective:
+        """As rccl-tests defines them: bus bandwidth scales by how often each byte must cross a link.
+
+        A size is that of the bigger buffer: the root's in a gather or scatter, and one rank's in an all-to-all.
+        """
+        if moved_bytes > 0 and one.transfer_ns:
+            one.algorithm_gb_per_s = moved_bytes / one.transfer_ns
             share = (one.ranks - 1) / one.ranks
-            factors = {"all_?reduce": 2 * share, "all_?gather|reduce_?scatter": share, "^(broadcast|reduce)$": 1}
+            factors = {"all_?reduce": 2 * share, "gather|scatter|all_?to_?all": share, "^(broadcast|reduce)$": 1}
             factor = next((factor for name, factor in factors.items() if re.search(name, one.operation)), None)
             one.bus_gb_per_s = factor and one.algorithm_gb_per_s * factor
         links, each = self._links

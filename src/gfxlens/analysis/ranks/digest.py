@@ -7,7 +7,7 @@ import polars as pl
 
 from gfxlens.analysis.ranks.records import Calls, Digest
 from gfxlens.analysis.run.intervals import covered, covered_until, in_order, spans
-from gfxlens.analysis.run.kinds import kind_of
+from gfxlens.analysis.run.kinds import names_by_kind
 from gfxlens.analysis.run.records import UNKNOWN, Timeline
 from gfxlens.binaries.names import brief_name
 from gfxlens.profiles.profile import Profile
@@ -23,8 +23,7 @@ def rank_in(label: str) -> int | None:
 def digest_ranks(profile: Profile, timeline: Timeline) -> list[Digest]:
     """One for each rank. Unlabelled GPUs that run collectives are the ranks of a program that drives them all."""
     splits = {split.gpu: split for split in timeline.splits}
-    names = profile.dispatches["name"].unique().drop_nulls().to_list()
-    by_kind = {kind: [name for name in names if kind_of(name) == kind] for kind in ("compute", "communication")}
+    by_kind = names_by_kind(profile)
     labelled = [rank_in(gpu.label) for gpu in profile.gpus]
     if not splits or (not by_kind["communication"] and set(labelled) == {None}):
         return []
@@ -33,7 +32,10 @@ def digest_ranks(profile: Profile, timeline: Timeline) -> list[Digest]:
     parts = sorted(timed.partition_by("gpu", as_dict=True).items())
     for position, ((index,), own) in enumerate(parts):
         gpu, rank = profile.gpus[index], labelled[index]
-        compute, collectives = (in_order(own.filter(pl.col("name").is_in(wanted))) for wanted in by_kind.values())
+        compute, collectives = (
+            in_order(own.filter(pl.col("name").is_in(wanted)))
+            for wanted in (by_kind["compute"], by_kind["communication"])
+        )
         digest = Digest(
             rank=position if rank is None else rank,
             wall_ns=splits[gpu.label].wall_ns,

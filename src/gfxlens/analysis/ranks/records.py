@@ -58,6 +58,7 @@ class Collective(Struct, kw_only=True):
     group: str
     operation: str
     size_bytes: int | None
+    """None if unknown, or for all-to-alls in which the ranks send different amounts."""
     ranks: int
     calls: int
     transfer_ns: float

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from gfxlens.analysis.run.kinds import kind_of
+from gfxlens.analysis.run.kinds import kinds_in
 from gfxlens.analysis.run.records import Hotspot, Launch, whole
 from gfxlens.profiles.profile import Profile
 
@@ -33,11 +33,12 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
             Launch(**row, target=target, compute_units=compute_units or None, has_all_lds=has_all_lds)
         )
         warm_up_ns[name] += row["warm_up_ns"] or 0
+    kinds = kinds_in(profile)
     callers = {column: _main_caller(dispatches, column) for column in ("operator", "range")}
     hotspots = {
         row["name"]: Hotspot(
             **row,
-            kind=kind_of(row["name"]),
+            kind=kinds[row["name"]],
             share=None,
             launches=launches[row["name"]],
             operator=callers["operator"].get(row["name"]),
@@ -50,7 +51,7 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
     for name, calls, total_ns, deviation_ns in profile.totals.select(
         "name", "calls", "total_ns", "deviation_ns"
     ).rows():
-        hotspot = hotspots.setdefault(name, Hotspot(name=name, kind=kind_of(name), calls=0, total_ns=0, share=None))
+        hotspot = hotspots.setdefault(name, Hotspot(name=name, kind=kinds[name], calls=0, total_ns=0, share=None))
         hotspot.deviation_ns = deviation_ns if calls > 1 and not hotspot.calls else None
         hotspot.calls += calls
         hotspot.total_ns = None if None in (hotspot.total_ns, total_ns) else whole(hotspot.total_ns + total_ns)

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Struct
 
 from gfxlens.analysis.run.intervals import END, Times, covered_until, in_order, spans
-from gfxlens.analysis.run.kinds import kind_of
+from gfxlens.analysis.run.kinds import names_by_kind
 from gfxlens.profiles.profile import Profile
 
 _MOST_SLICES = 60_000
@@ -39,11 +39,11 @@ class Lanes(Struct):
 
 def gpu_spans(profile: Profile) -> Iterator[tuple[str, str, pl.DataFrame]]:
     """The label, kind and spans of each GPU that ran a kernel. Time counts from the first dispatch, like --window."""
-    names = profile.dispatches["name"].unique().drop_nulls().to_list()
+    names = names_by_kind(profile)
     for index in profile.dispatches["gpu"].unique().sort():
         on_gpu = pl.col("gpu") == index
-        for kind in ("compute", "communication", "copy"):
-            is_kind = pl.col("name").is_in([name for name in names if kind_of(name) == kind])
+        for kind, wanted in names.items():
+            is_kind = pl.col("name").is_in(wanted)
             parts = [profile.dispatches.lazy().filter(on_gpu, is_kind)]
             parts += [profile.copies.lazy().filter(on_gpu)] * (kind == "copy")
             own = from_first_dispatch(pl.concat(part.select(_COLUMNS) for part in parts).collect(), profile)

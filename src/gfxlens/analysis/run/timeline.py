@@ -7,7 +7,7 @@ from gfxlens.analysis.run import kinds
 from gfxlens.analysis.run.attribution import parts
 from gfxlens.analysis.run.idle import attribute_idle
 from gfxlens.analysis.run.intervals import END, covered, gaps_before, in_order, spans
-from gfxlens.analysis.run.records import Timeline, TimeSplit
+from gfxlens.analysis.run.records import Part, Timeline, TimeSplit
 from gfxlens.analysis.run.short_kernels import find_short_run
 from gfxlens.profiles.profile import Gpu, Profile
 
@@ -16,7 +16,8 @@ _COMPUTE, _COMMUNICATION, _COPY = range(3)
 
 
 def build_timeline(profile: Profile) -> Timeline:
-    timeline = Timeline()
+    summarised = profile.copy_totals.sort("total_ns", descending=True).select("name", "total_ns", "calls")
+    timeline = Timeline(copies=[Part(*row) for row in summarised.rows()])
     activity = _activity(profile)
     if profile.is_counter_pass or activity.is_empty():
         return timeline
@@ -43,11 +44,10 @@ def build_timeline(profile: Profile) -> Timeline:
 
 def _activity(profile: Profile) -> pl.DataFrame:
     """Kernels and copies together."""
-    names = profile.dispatches["name"].unique().drop_nulls().to_list()
+    names = kinds.names_by_kind(profile)
     kind = pl.lit(_COMPUTE, pl.UInt8)
-    for code, name in ((_COMMUNICATION, "communication"), (_COPY, "copy")):
-        is_kind = pl.col("name").is_in([one for one in names if kinds.kind_of(one) == name])
-        kind = pl.when(is_kind).then(pl.lit(code, pl.UInt8)).otherwise(kind)
+    kind = pl.when(pl.col("name").is_in(names["copy"])).then(pl.lit(_COPY, pl.UInt8)).otherwise(kind)
+    kind = pl.when(pl.col("name").is_in(names["communication"])).then(pl.lit(_COMMUNICATION, pl.UInt8)).otherwise(kind)
     columns = ["name", "start_ns", "duration_ns", "gpu", "process"]
     host = ["thread", "launched_ns"] if len(profile.api_calls) else []
     kernels = profile.dispatches.select(*columns, *host, kind=kind)
