@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from msgspec.structs import replace
+
+from gfxlens.analysis.stalls.row_numbers import destinations
 from gfxlens.binaries.assembly import dumped_kernels
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.program import CodeSection
@@ -19,7 +22,8 @@ UNNAMED = "unnamed kernel"
 
 @cache
 def _mnemonics(table: str) -> frozenset[str]:
-    return frozenset(read_stored(table).mnemonics)
+    """A dual-issue pair counts as its two halves."""
+    return frozenset(half for mnemonic in read_stored(table).mnemonics for half in mnemonic.split(" :: "))
 
 
 def fitting_targets(trace: Trace) -> list[Target]:
@@ -34,17 +38,25 @@ class TraceProgram:
 
     def __init__(self, trace: Trace, target: Target) -> None:
         self.target = parse_target_id(target.name)
-        self._source = trace.source
+        self._source, self._has_row_numbers = trace.source, trace.has_row_numbers
         self._locations = {row.address: row.location for row in trace.rows}
         name = (trace.addresses[0], f"; {trace.symbol or UNNAMED}")
         self._listing = listing_from_rows([name, *((row.address or 0, row.text) for row in trace.rows)])
+        if trace.has_row_numbers:
+            hits = {row.address: row.cost.hits or 0 for row in trace.rows}
+            lines = self._listing.lines
+            self._listing.destinations = destinations(lines, [hits[line.address] for line in lines], target)
         self._code = self._listing.code(target)
 
     def flow(self) -> Flow:
         return Flow(self._code, [(self._listing.lines[0].address, 0)])
 
     def kernels(self, device: TargetId | None = None) -> list[Kernel]:
-        return dumped_kernels(self._listing, self._source, (str(self.target), self.target.processor))
+        listing = self._listing
+        if self._has_row_numbers:  # rocprofv2 does not list the instruction that ends a wave
+            last = listing.lines[-1]
+            listing = replace(listing, lines=[*listing.lines, Line(last.address + 1, "s_endpgm", "s_endpgm")])
+        return dumped_kernels(listing, self._source, (str(self.target), self.target.processor))
 
     def sections(self, symbols: set[str]) -> Iterator[CodeSection]:
         yield CodeSection(self._code, {name: (at, 0) for name, at in self._listing.functions.items()})

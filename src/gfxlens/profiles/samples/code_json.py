@@ -22,6 +22,7 @@ _REASONS = (
     "other_wait",
     "sleep_wait",
 )
+_REMARKS = ("; Begin ATT ASM", "; Addr #")  # rocprofv2's comments that name no function
 
 
 class _Row(Struct, array_like=True):
@@ -52,9 +53,23 @@ def read(file: ProfileFile) -> list[Trace]:
     except (msgspec.DecodeError, RecursionError) as error:
         cause = "cut off: the JSON ends early" if "truncated" in str(error) else f"corrupt: {error}"
         raise file.error(cause) from error
+    _mend_row_numbers(listed)
     is_sampled = any(one.issued or one.stalled for one in listed) and not any(one.hits for one in listed)
     kind: Kind = "stochastic" if is_sampled else "thread-trace"
     return split_functions(file.file.name, kind, [_row(one, is_sampled) for one in listed])
+
+
+def _mend_row_numbers(listed: list[_Row]) -> None:
+    """rocprofv2 puts an instruction's number in the columns of both code object and address, and 0 for a name."""
+    instructions = [row for row in listed if not row.text.startswith(";")]
+    if len(instructions) < 2 or any(row.code_object != row.address for row in instructions):
+        return
+    following = instructions[-1].address + 1
+    for row in reversed(listed):
+        if not row.text.startswith(";"):
+            following = row.address
+        row.code_object, row.address = 0, following
+    listed[:] = [row for row in listed if not row.text.startswith(_REMARKS)]
 
 
 def _row(one: _Row, is_sampled: bool) -> Row:

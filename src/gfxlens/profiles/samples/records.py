@@ -64,6 +64,11 @@ class Trace(Struct):
         return self.rows[0].address is not None
 
     @property
+    def has_row_numbers(self) -> bool:
+        """rocprofv2 numbers the rows where later profilers give addresses, which are multiples of 4."""
+        return any((row.address or 0) % 4 for row in self.rows[:2])
+
+    @property
     def addresses(self) -> list[int]:
         return [row.address for row in self.rows if row.address is not None]
 
