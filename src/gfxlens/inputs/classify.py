@@ -31,8 +31,16 @@ def classify(paths: Sequence[PathLike], recordings: Collection[Role] = ("profile
             source = sources.add(file, "binary")
             if recordings and (reason := packed_recording(file, file.head)):
                 sources.skip(source, "packed", reason)
-        else:
+            continue
+        try:
             _add_text_or_data(sources, file, recordings)
+        except InputError as error:
+            if not file.in_folder:
+                raise
+            source = sources.add(file, "other")
+            source.pass_over(error.cause)
+            if recordings and (names.is_recording_name(file.path) or names.is_listing_name(file.path)):
+                sources.skip(source, "unreadable", error.cause)
     for failure in failures:
         sources.add_unopened(failure, "not-a-file" if isinstance(failure, NotAFileError) else "unreadable")
     _report_ruined_recordings(sources)
@@ -60,15 +68,8 @@ def _add_text_or_data(sources: Sources, file: InputFile, recordings: Collection[
 
 def _add_by_structure(sources: Sources, file: InputFile, recordings: Collection[Role]) -> None:
     content = ProfileFile.of(file)
-    try:
-        # A command that reads only code does not search large files for the marks of a profile.
-        shape = shape_of(content) if recordings or not file.in_folder or names.is_recording_name(file.path) else None
-    except InputError as error:
-        source = sources.add(file, "other")
-        source.pass_over(error.cause)
-        if not file.in_folder or names.is_recording_name(file.path):
-            sources.fail(source, error.cause)
-        return
+    # A command that reads only code does not search large files for the marks of a profile.
+    shape = shape_of(content) if recordings or not file.in_folder or names.is_recording_name(file.path) else None
     samples, profiles = fitting(SAMPLE_FORMATS, shape), fitting(PROFILE_FORMATS, shape)
     if samples or profiles:
         role: Role = "samples" if samples else "profile"

@@ -110,13 +110,16 @@ def _may_repeat(reading: Reading, other: Reading) -> bool:
 
 
 def _without_captures(traces: list[Reading], sources: Sources) -> list[Reading]:
-    """The kernels in the trace of a graph's capture are warm-up, not part of the run that replays the graph."""
+    """The kernels in the trace of a graph's capture are warm-up, not part of the run that replays the graph.
+
+    What is captured does not run, so the two traces need have no kernel in common.
+    """
     replays = [trace for trace in traces if trace.identity.replays_graphs and not trace.identity.captures_graphs]
     kept = []
     for trace in traces:
         replay = None
         if trace.identity.captures_graphs and not trace.identity.replays_graphs:
-            replay = next((replay for replay in replays if trace.identity.is_same_program(replay.identity)), None)
+            replay = next((replay for replay in replays if trace.identity.fits_gpu(replay.identity)), None)
         if replay:
             reason = f"captures the graphs that {replay.source.file.path.name} replays, so its kernels are warm-up"
             sources.skip(trace.source, "left-out", reason)

@@ -35,6 +35,8 @@ class BinarySummary(Struct):
     """All that the inputs hold, selected or not."""
     compilers: dict[str, int]
     unknown_targets: list[str]
+    kernels_with_unknown_lds: int
+    """Of those judged: Triton kernels without their JSON."""
     host_only_files: int
     other_files: int
 
@@ -121,6 +123,7 @@ def _summary(workload: Workload) -> BinarySummary:
         targets=inventory.targets,
         compilers=inventory.compilers,
         unknown_targets=sorted({kernel.target for kernel in kernels if kernel.constants is None}),
+        kernels_with_unknown_lds=sum(case.built.occupancy.is_upper_bound for case in workload.cases if case.built),
         host_only_files=host_only_files,
         other_files=other_files,
     )

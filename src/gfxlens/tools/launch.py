@@ -128,7 +128,7 @@ def _judge(
     verdict.block_sizes = block_sizes(kernel, lambda _: lds_bytes)
     if verdict.faults:
         return
-    demand = demand_of(kernel, request.block.total, lds_bytes, allocated=True)
+    demand = demand_of(kernel, request.launched_block.total, lds_bytes, allocated=True)
     verdict.occupancy = kernel.occupancy_at(demand.workgroup_size, demand.lds_bytes)
     if compute_units and verdict.occupancy.workgroups:
         verdict.resident_workgroups = resident = units_of(demand, compute_units) * verdict.occupancy.workgroups

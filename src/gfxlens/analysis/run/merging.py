@@ -13,7 +13,7 @@ _AVERAGED = ("median_ns", "p10_ns", "p90_ns", "mean_ns")
 def absorb(total: RunSummary, other: RunSummary) -> None:
     total.dispatches += other.dispatches
     total.kernel_time_ns = _sum(total.kernel_time_ns, other.kernel_time_ns)
-    total.run_time_ns = _sum(total.run_time_ns, other.run_time_ns)
+    total.run_time_ns = whole((total.run_time_ns or 0) + (other.run_time_ns or 0)) or None
     total.sources += other.sources
     total.format = listing(dict.fromkeys([*re.split(", | and ", total.format), other.format]))
     total.ranks = total.ranks or other.ranks

@@ -176,7 +176,7 @@ class RunSummary(Struct, kw_only=True):
     kernel_time_ns: float | None
     """A plain sum, so kernels that overlap count twice."""
     run_time_ns: float | None
-    """The same before --kernel and --min-duration. Shares are of this."""
+    """What shares are of: the same before --kernel and --min-duration, over the runs that have durations."""
     hotspots: list[Hotspot]
     format: str
     sources: list[str]

@@ -2,6 +2,7 @@
 
 from gfxlens.render.document import Document, Heading, Paragraph
 from gfxlens.render.views.findings import findings_view, tally, verdict
+from gfxlens.render.views.occupancy import UNKNOWN_LDS
 from gfxlens.render.views.ranks import partial_remark
 from gfxlens.render.views.run import next_command_view, run_headline, run_view
 from gfxlens.render.views.skipped import skipped_view, unused_view
@@ -20,6 +21,8 @@ def analysis_view(analysis: Analysis, top: int, top_kernels: int = 8) -> Documen
         document += [run_headline(run), *(partial_remark(run.ranks) if run.ranks else [])]
     elif binaries and binaries.kernels:
         document.append(Paragraph(_what_was_read(binaries)))
+    elif analysis.traces:
+        document.append(Paragraph(f"Read the code of {count(len(analysis.traces), 'trace')}."))
     document += findings_view(analysis.findings, top)
     document += run_view(run, top_kernels) if run else []
     document += traces_view(analysis.traces)
@@ -27,7 +30,7 @@ def analysis_view(analysis: Analysis, top: int, top_kernels: int = 8) -> Documen
     if run:
         return document + _left_out(analysis) + next_command_view(run)
     document += _left_out(analysis)
-    if any(finding.kernel for finding in analysis.findings):
+    if not analysis.traces and any(finding.kernel for finding in analysis.findings):
         hint = "`gfxlens show PATH -k NAME` opens one kernel, and `gfxlens explain RULE` says more."
         document.append(Paragraph(hint, quiet=True))
     return document
@@ -45,6 +48,10 @@ def _unchecked(binaries: BinarySummary) -> Document:
     if binaries.unknown_targets:
         lines.append(
             f"gfxlens does not know {listing(binaries.unknown_targets)}, so its occupancy and code are unchecked."
+        )
+    if binaries.kernels_with_unknown_lds:
+        lines.append(
+            f"Waves are an upper bound for {count(binaries.kernels_with_unknown_lds, 'kernel')}. {UNKNOWN_LDS}"
         )
     if binaries.undecoded_bytes:
         lines.append(f"{size(binaries.undecoded_bytes)} of code did not decode, and went unchecked.")
