@@ -70,8 +70,8 @@ def test_counters_survive_their_neighbours(shared, tmp_path, beside):
 
 
 def test_a_second_run_of_the_same_counters_is_no_pass(shared):
-    analysis = gfxlens.analyze(shared / COUNTERS, shared / COUNTERS.replace("pair_conflict", "pair_no_conflict"))
-    first = gfxlens.analyze(shared / COUNTERS).summary.hotspots[0]
+    pair = sorted(shared.glob("profiles/rocprof_compute/mi325x_gemm_pair_*"))
+    analysis, first = gfxlens.analyze(*pair), gfxlens.analyze(pair[0]).summary.hotspots[0]
     assert analysis.summary.hotspots[0].metrics == first.metrics
     assert kinds(analysis) == ["left-out"]
 

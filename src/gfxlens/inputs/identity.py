@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -77,15 +77,16 @@ def rank_in(label: str) -> int | None:
     return int(number[1]) if number else None
 
 
-def identify(profile: "Profile", kind_of: Callable[[str], str]) -> Identity:
+def identify(profile: "Profile", kinds: Mapping[str, str]) -> Identity:
+    """`kinds` says of each kernel whether it is compute, communication or a copy."""
     import polars as pl
 
     dispatches, is_summary = profile.dispatches, profile.dispatches.is_empty()
     names = (profile.totals if is_summary else dispatches)["name"].unique().drop_nulls().to_list()
-    own_names = [name for name in names if kind_of(name) != "copy"] or names
+    own_names = [name for name in names if kinds[name] != "copy"] or names
     end = (pl.col("start_ns") + pl.col("duration_ns").cast(pl.Int64)).alias("end")
     span = dispatches.select(pl.col("start_ns").min(), end.max()).row(0)
-    is_collective = pl.col("name").is_in([name for name in names if kind_of(name) == "communication"])
+    is_collective = pl.col("name").is_in([name for name in names if kinds[name] == "communication"])
     collectives, gpus, rhythm_ns = (
         (dispatches.lazy().filter(is_collective).select(pl.len(), pl.col("gpu").n_unique(), end.max() - end.min()))
         .collect()

@@ -2,7 +2,7 @@
 
 import pickle
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -36,7 +36,7 @@ class Plan(Struct, frozen=True):
 
     device: Device | None
     target: str | None
-    kind_of: Callable[[str], str]
+    kinds_in: "Callable[[Profile], Mapping[str, str]]"
     reduce: "Callable[[Profile], Any]"
 
 
@@ -120,7 +120,7 @@ def _read(job: _Job, plan: Plan, is_packed: bool) -> _Result:
     if profile is None:
         return _Result()
     profile = on_device(profile, plan.device, plan.target)
-    result = _Result(identify(profile, plan.kind_of), _PRECEDENCE.index(format_name))
+    result = _Result(identify(profile, plan.kinds_in(profile)), _PRECEDENCE.index(format_name))
     tried = dict.fromkeys(profile.sources[1:]) | profile.left_out
     result.companions = {PurePath(name).name: cause for name, cause in tried.items()}
     if profile.is_counter_pass or profile.dispatches.is_empty() or len(profile.counters):

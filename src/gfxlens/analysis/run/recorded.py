@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gfxlens.analysis.ranks.records import Digest
-from gfxlens.analysis.run.kinds import kind_of
+from gfxlens.analysis.run.kinds import kinds_in
 from gfxlens.analysis.run.merging import absorb, finish
 from gfxlens.analysis.run.records import Caller, Filters, RunSummary, Timeline
 from gfxlens.analysis.run.reduction import Reduced, Reduction, Scope, reduce_profile
@@ -48,7 +48,7 @@ def read_recorded(sources: Sources, options: RunOptions, target: str | None, ker
         return None
     traces = sum(not names.is_side_file_name(source.file.path) for source in profiles)
     scope = Scope(options.filters, kernel, options.keeps_timeline and traces <= FEW_PROFILES, has_peers=traces > 1)
-    plan = Plan(options.device, target, kind_of, partial(reduce_profile, scope=scope))
+    plan = Plan(options.device, target, kinds_in, partial(reduce_profile, scope=scope))
     runs = group_runs(read_profiles(sources, plan), sources, as_ranks=options.as_ranks)
     total, refusals = None, list[GfxlensError]()
     for run in runs:

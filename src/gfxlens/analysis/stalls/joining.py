@@ -33,7 +33,7 @@ def traced_cases(traces: list[Trace], workload: Workload, run: RunSummary | None
         fits = best_fits(own[0], workload.inventory) if own[0].has_addresses else []
         cases.append(_with_binary(own, fits, workload) if fits else _alone(own, _known_target(own[0], workload, run)))
         fitting.update(id(fit.kernel) for fit in fits)
-        for kernel in same_named(own[0], workload.inventory):
+        for kernel in same_named(cases[-1].traces[0].trace, workload.inventory):
             if not fits or kernel.target == fits[0].kernel.target:
                 stale[id(kernel)] = kernel, bool(fits)
     others = [stale[key] for key in stale if key not in fitting]

@@ -100,7 +100,9 @@ def _notes(trace: Trace, whole: Cost, targets: list[Target], stated: Target | No
         notes.append(f"Assumed from its instructions: {names}{newest}. --target states it.")
     elif (fitting := fitting_targets(trace)) and stated.architecture not in {one.architecture for one in fitting}:
         notes.append(f"It has instructions that {stated.name} lacks, and fits {fitting[-1].name}: check the target.")
-    if trace.has_addresses and not trace.rows[-1].text.startswith(_LAST_INSTRUCTIONS):
+    if trace.has_row_numbers:
+        notes.append("rocprofv2 lists instructions in the order in which they first ran, so a loop can be missed.")
+    elif trace.has_addresses and not trace.rows[-1].text.startswith(_LAST_INSTRUCTIONS):
         notes.append("The listing stops in the middle of the code: the file may be cut off, and the totals too low.")
     if whole.stalled is None:
         notes.append("This format does not record stalls, so shares are of all the time.")
