@@ -96,13 +96,7 @@ def test_the_baseline_is_sorted_and_has_no_paths(cli):
     text = Path("a.json").read_text()
     assert text == Path("b.json").read_text()
     assert "/" not in text
-    assert len(text.splitlines()) == len(json.loads(text)["kernels"]) + 5
-
-
-def test_a_baseline_of_format_1_still_opens(cli):
-    result = cli("check", EXAMPLES / "built", "--baseline", ROOT / "tests/gate/baseline_v1.json", "-f", "json").json
-    assert (result["passed"], result["added_kernels"], result["removed_kernels"]) == (True, 0, 0)
-    assert result["known_findings"] > 0
+    assert len(text.splitlines()) == len(json.loads(text)["kernels"]) + 6
 
 
 @pytest.mark.parametrize("flags", [(), ("--update",)])
@@ -110,7 +104,7 @@ def test_a_baseline_of_format_1_still_opens(cli):
     ("content", "cause"),
     [
         ('{"gfxlens_baseline": 1, "kernels": [{"na', "not a valid baseline"),
-        ('{"gfxlens_baseline": 2, "other": 1}', "upgrade gfxlens"),
+        ('{"gfxlens_baseline": 3, "other": 1}', "upgrade gfxlens"),
         ("{\n<<<<<<< HEAD\n", "merge conflict"),
         ('{"name": "my-package"}', "not a valid baseline"),
     ],

@@ -69,6 +69,8 @@ class Elf:
         rows = list(_SECTION.iter_unpack(self.blob.view(table, number * entry_bytes, "the section table")))
         if names_index >= len(rows):
             raise self.blob.error("corrupt: the table of section names does not exist")
+        if len(rows) > 1 and not any(rows[-1]):
+            raise self.blob.error("corrupt: the section table ends in zeros")
         names = bytes(self.blob.view(rows[names_index][4], rows[names_index][5], "the section names"))
         return [Section(text_at(names, row[0]), *row[1:7]) for row in rows]
 

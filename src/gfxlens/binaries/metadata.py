@@ -1,5 +1,6 @@
 """The MessagePack metadata of a code object (LLVM's AMDGPUUsage, "Code Object V3 and Above Metadata")."""
 
+from itertools import islice
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -49,6 +50,8 @@ def decode_notes(elf: Elf, decoder: msgspec.msgpack.Decoder[T]) -> list[T]:
 
 def read_metadata(elf: Elf) -> Metadata:
     merged = Metadata()
+    if any(not owner for owner, _, _ in islice(elf.notes(), 1)):
+        raise elf.blob.error("corrupt: the kernel metadata is zero-filled")
     for note in decode_notes(elf, _DECODER):
         merged.kernels += note.kernels
         merged.target = merged.target or note.target

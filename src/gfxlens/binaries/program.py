@@ -7,6 +7,7 @@ from gfxlens.binaries import elf
 from gfxlens.binaries.blob import Blob
 from gfxlens.binaries.code_object import CodeObject
 from gfxlens.binaries.kernel import Kernel
+from gfxlens.binaries.triton import read_sidecar
 from gfxlens.hardware.target_id import TargetId, parse_target_id
 from gfxlens.hardware.targets import TARGETS
 
@@ -69,13 +70,20 @@ class ObjectProgram(CodeObject):
 
         return disassemble(self, start, stop)
 
+    def code_hashes(self, symbols: Sequence[str]) -> list[str]:
+        from gfxlens.binaries.code_hash import object_hashes
+
+        return object_hashes(self, symbols)
+
 
 class ListedProgram:
     def __init__(self, blob: Blob, assumed: TargetId | None) -> None:
         from gfxlens.binaries.assembly import listing_text, read_listing
 
-        text = listing_text(blob)
-        self._listed = read_listing(text, blob.place.source, blob.sidecar, str(assumed) if assumed else None)
+        self._blob = blob
+        self._listed = read_listing(
+            listing_text(blob), blob.place.source, blob.sidecar, str(assumed) if assumed else None
+        )
         self.target = parse_target_id(self._listed.target, lenient=True)
         self.compiler = self._listed.compiler
 
@@ -93,6 +101,14 @@ class ListedProgram:
 
     def lines(self, start: int, stop: int) -> "list[Line]":
         return [line for line in self._listed.listing.lines if start <= line.address < stop]
+
+    def code_hashes(self, symbols: Sequence[str]) -> list[str]:
+        from gfxlens.binaries.assembly import listing_text
+        from gfxlens.binaries.listing_hash import listing_hashes
+
+        triton = read_sidecar(self._blob.sidecar, self._blob.place.source)
+        kernels = [kernel.symbol for kernel in self._listed.kernels]
+        return listing_hashes(listing_text(self._blob), kernels, symbols, triton.shared)
 
 
 def open_program(blob: Blob, assumed: TargetId | None = None) -> Program:

@@ -102,7 +102,7 @@ def check(
     **selection: Any,
 ) -> int:
     """Exit with 1 on a new or worse warning, or a broken budget."""
-    from gfxlens.render.views.diff import check_view
+    from gfxlens.render.views.diff import check_view, pending_remark
     from gfxlens.tools.check import check
     from gfxlens.tools.kernels import make_selection
 
@@ -112,4 +112,6 @@ def check(
     if format_name in options.CI_FORMATS:  # these have no place for it
         for pattern in result.unused_patterns:
             click.echo(f"gfxlens: the {pattern} matches no kernel", err=True)
+        if result.pending:
+            click.echo(f"gfxlens: {pending_remark(result)}", err=True)
     return int(not result.passed)

@@ -3,7 +3,7 @@
 import codecs
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
@@ -12,24 +12,31 @@ from gfxlens.binaries.names import short_name
 from gfxlens.errors import InputError
 from gfxlens.files.reading import read_small_file
 from gfxlens.files.writing import write_atomically
+from gfxlens.gate.readable import TARGET_SINCE
+from gfxlens.hardware.targets import PROCESSOR_BY_ELF_MACHINE
+from gfxlens.rules.rule import EDITION
 
-VERSION = 1
+VERSION = 2
+"""Readers ignore the fields that they do not know, so a new optional one needs no new version."""
 _MAX_BYTES = 512 << 20
 # Only what a rule compares, so that the file does not change with every build.
 _ALWAYS = ("total_vgprs", "waves_per_simd", "workgroup_size")
 _UNLESS_ZERO = ("vgpr_spills", "scratch_accesses_in_loops", "lds_bytes", "matrix_instructions")
+_FROM_CODE = ("scratch_accesses_in_loops", "matrix_instructions")
+_NAMED_LATER = {f"unknown-0x{machine:02x}": name for machine, name in PROCESSOR_BY_ELF_MACHINE.items()}
+_Edition = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class _Header(msgspec.Struct):
     gfxlens_baseline: int
 
 
-class _Known(msgspec.Struct, forbid_unknown_fields=True):
+class _Known(msgspec.Struct):
     severity: Literal["error", "warning"]
     measure: int | float
 
 
-class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
+class _Entry(msgspec.Struct, omit_defaults=True, kw_only=True):
     name: str
     """For the reader; the symbol is what counts."""
     target: str
@@ -43,32 +50,42 @@ class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, kw_
     matrix_instructions: int = 0
     loads: dict[int, int] = {}
     """By bytes per lane."""
+    hash: str | None = None
+    edition: _Edition | None = None
+    """Where it is not the file's, because only other lines were updated."""
     symbol: str
 
 
-class _File(_Header, forbid_unknown_fields=True):
+class _File(_Header):
     kernels: list[_Entry]
+    edition: _Edition = 1
 
 
-def read_baseline(path: Path) -> list[Built]:
+class Baseline(NamedTuple):
+    kernels: list[Built]
+    edition: int
+
+
+def read_baseline(path: Path) -> Baseline:
     content = read_small_file(path, _MAX_BYTES).removeprefix(codecs.BOM_UTF8)
     try:
         version = msgspec.json.decode(content, type=_Header).gfxlens_baseline
         if version > VERSION:
             raise InputError(
-                path, f"a baseline of format {version}, but this gfxlens knows only {VERSION}; upgrade gfxlens"
+                path, f"a baseline of format {version}, but this gfxlens knows only up to {VERSION}; upgrade gfxlens"
             )
-        entries = msgspec.json.decode(content, type=_File).kernels
+        file = msgspec.json.decode(content, type=_File)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         cause = "it has the marks of a merge conflict" if b"\n<<<<<<<" in content else str(error)
         raise InputError(path, f"not a valid baseline: {cause}. Restore it, or delete it and use --update") from error
-    return [_built(entry) for entry in entries]
+    return Baseline([_built(entry, entry.edition or file.edition) for entry in file.kernels], file.edition)
 
 
 def write_baseline(path: Path, kernels: list[Built]) -> None:
     lines = sorted({json.dumps(msgspec.to_builtins(_entry(kernel)), ensure_ascii=False) for kernel in kernels})
     body = ",\n".join(f"    {line}" for line in lines)
-    write_atomically(path, [f'{{\n  "gfxlens_baseline": {VERSION},\n  "kernels": [\n{body}\n  ]\n}}\n'.encode()])
+    header = f'"gfxlens_baseline": {VERSION},\n  "edition": {EDITION}'
+    write_atomically(path, [f'{{\n  {header},\n  "kernels": [\n{body}\n  ]\n}}\n'.encode()])
 
 
 def _entry(kernel: Built) -> _Entry:
@@ -77,13 +94,22 @@ def _entry(kernel: Built) -> _Entry:
         target=kernel.target,
         findings={rule: _Known(*known) for rule, known in sorted(kernel.findings.items())},  # type: ignore[arg-type]
         loads={width: int(number) for width, number in loads_by_width(kernel.figures).items() if number},
+        hash=kernel.code_hash,
+        edition=None if kernel.edition == EDITION else kernel.edition,
         symbol=kernel.symbol,
         **{name: kernel.figures[name] for name in _ALWAYS + _UNLESS_ZERO if name in kernel.figures},  # type: ignore[arg-type]
     )
 
 
-def _built(entry: _Entry) -> Built:
+def _built(entry: _Entry, edition: int) -> Built:
+    processor, colon, features = entry.target.partition(":")
+    processor = _NAMED_LATER.get(processor, processor)
     figures = {name: value for name in _ALWAYS + _UNLESS_ZERO if (value := getattr(entry, name)) is not None}
-    figures |= {f"loads_of_{width}_bytes": entry.loads.get(width, 0) for width in loads_by_width({})}
-    findings: dict[str, tuple[str, float]] = {rule: (one.severity, one.measure) for rule, one in entry.findings.items()}
-    return Built(entry.symbol, entry.target, figures, findings)
+    if edition < TARGET_SINCE.get(processor, 1):  # its code was not read, so an absent count is no zero
+        figures = {name: value for name, value in figures.items() if name not in _FROM_CODE}
+    else:
+        figures |= {f"loads_of_{width}_bytes": entry.loads.get(width, 0) for width in loads_by_width({})}
+    findings: dict[str, tuple[str, float]] = {
+        rule: (known.severity, known.measure) for rule, known in entry.findings.items()
+    }
+    return Built(entry.symbol, processor + colon + features, figures, findings, None, entry.hash, edition)

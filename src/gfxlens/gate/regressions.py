@@ -5,11 +5,12 @@ from collections import Counter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gfxlens.analysis.compare.builds import Built, KernelChange, changes_between, distinct, figures_of, pair_kernels
-from gfxlens.analysis.workload import KernelCase, Workload
+from gfxlens.analysis.compare.builds import Built, KernelChange, Pairing, changes_between, distinct, figures_of
+from gfxlens.analysis.workload import KernelCase
+from gfxlens.rules.inspection import HashedInspection
 from gfxlens.rules.ranking import measure, ranked
 from gfxlens.rules.registry import CHANGE_RULES, RULES, TARGETS_RULES
-from gfxlens.rules.rule import Finding, apply
+from gfxlens.rules.rule import EDITION, Finding, apply
 from gfxlens.rules.subjects import ChangeSubject, TargetsSubject
 from gfxlens.wording import figure
 
@@ -47,18 +48,28 @@ def snapshot(cases: list[KernelCase]) -> list[Built]:
             kernel.symbol,
             kernel.target,
             figures_of(kernel, inspection.summary),
-            {one.rule: (one.severity, measure(one)) for one in inspection.findings if one.severity != "note"},
+            _worst_by_rule(inspection.findings),
             case,
+            inspection.code_hash if isinstance(inspection, HashedInspection) else None,
+            EDITION,
         )
         for case in cases
         if (kernel := case.built) and (inspection := case.inspection)
     )
 
 
-def compare_builds(
-    old: list[Built], workload: Workload, *, across_targets: bool = False, remark_on_new: bool = True
-) -> Comparison:
-    pairs, removed, added = pair_kernels(old, snapshot(workload.cases), across_targets=across_targets)
+def _worst_by_rule(findings: list[Finding]) -> dict[str, tuple[str, float]]:
+    worst: dict[str, tuple[str, float]] = {}
+    for finding in findings:
+        if finding.severity != "note":
+            severity, most = worst.get(finding.rule, (finding.severity, measure(finding)))
+            worst[finding.rule] = severity if severity == "error" else finding.severity, max(most, measure(finding))
+    return worst
+
+
+def compare_builds(pairing: Pairing, targets: list[str] | None, *, remark_on_new: bool = True) -> Comparison:
+    """`targets` are those of the new build, or None if the sides are not meant to have the same."""
+    pairs, removed, added = pairing
     comparison = Comparison(added=_names(added), removed=_names(removed))
     for before, after in pairs:
         _compare_kernel(before, after, comparison)
@@ -66,8 +77,9 @@ def compare_builds(
         comparison.findings += [
             _remarked(finding, "The kernel is new.") if remark_on_new else finding for finding in _serious(one)
         ]
-    if not across_targets:
-        subject = TargetsSubject(Counter(one.target for one in old), workload.inventory.targets)
+    if targets is not None:
+        old = {id(kernel): kernel.target for kernel in (*(before for before, _ in pairs), *removed)}
+        subject = TargetsSubject(Counter(old.values()), targets)
         comparison.findings += apply(TARGETS_RULES, subject)
     comparison.findings = ranked(comparison.findings)
     comparison.changed.sort(key=lambda change: (not change.is_regression, change.name, change.target))
@@ -88,20 +100,24 @@ def _remarked(finding: Finding, remark: str, before: float | None = None) -> Fin
     return replace(finding, message=f"{finding.message} {remark}", evidence=evidence)
 
 
+def _is_comparable(rule: str, old: Built) -> bool:
+    return RULES[rule].revised <= old.edition
+
+
 def _compare_kernel(old: Built, new: Built, comparison: Comparison) -> None:
     changes, worse = changes_between(old.figures, new.figures), []
     for finding in _serious(new):
         severity, before = old.findings.get(finding.rule, (None, 0))
         if severity is None or (severity, finding.severity) == ("warning", "error"):
             worse.append(_remarked(finding, "This is new."))
-        elif measure(finding) > before:
+        elif measure(finding) > before and _is_comparable(finding.rule, old):
             words = RULES[finding.rule].measure.replace("_", " ")
             worse.append(_remarked(finding, f"Worse: {words} {figure(before)} -> {figure(measure(finding))}.", before))
         else:
             comparison.known_findings += 1
     for rule, (_, before) in old.findings.items():
         now = new.findings[rule][1] if rule in new.findings else None
-        if now is None or now < before:
+        if now is None or (now < before and _is_comparable(rule, old)):
             comparison.improvements.append(Improvement(rule, new.name, new.target, before, now))
     if changes and new.case and (kernel := new.case.kernel):
         for finding in apply(CHANGE_RULES, ChangeSubject(kernel, old.figures, new.figures, changes)):

@@ -6,13 +6,28 @@ from gfxlens.analysis.scratch_traffic import worst_traffic
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.workload import Inspection
 from gfxlens.binaries.kernel import Kernel
-from gfxlens.binaries.program import Program
+from gfxlens.binaries.program import ListedProgram, ObjectProgram, Program
 from gfxlens.rules.ranking import folded, ranked
 from gfxlens.rules.registry import CODE_RULES, KERNEL_RULES
 from gfxlens.rules.rule import Finding, apply
 from gfxlens.rules.subjects import CodeSubject, KernelSubject
 
 _FEW_KERNELS = 8
+
+
+class HashedInspection(Inspection, gc=False):
+    code_hash: str
+
+
+def inspect_and_hash(program: Program, kernels: list[Kernel], selection: Selection) -> list[Inspection]:
+    """For comparing builds. It is the hash that says whether a kernel changed."""
+    assert isinstance(program, ObjectProgram | ListedProgram)
+    inspections = inspect_program(program, kernels, selection)
+    hashes = program.code_hashes([kernel.symbol for kernel in kernels])
+    return [
+        HashedInspection(inspection.findings, inspection.summary, code_hash)
+        for inspection, code_hash in zip(inspections, hashes, strict=True)
+    ]
 
 
 def inspect_program(program: Program, kernels: list[Kernel], selection: Selection) -> list[Inspection]:

@@ -5,21 +5,23 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gfxlens.analysis.compare.builds import Built
+from gfxlens.analysis.compare.builds import Built, pair_kernels
 from gfxlens.analysis.selection import Selection, select
 from gfxlens.analysis.workload import Workload
 from gfxlens.binaries.blob import Skipped
 from gfxlens.errors import InputError, UsageError
 from gfxlens.files.paths import PathLike, path_text
-from gfxlens.gate.baseline import read_baseline, write_baseline
+from gfxlens.gate.baseline import Baseline, read_baseline, write_baseline
 from gfxlens.gate.config import Config, Ignore, Scope, find_config
+from gfxlens.gate.policy import Policy
 from gfxlens.gate.regressions import Improvement, compare_builds, snapshot
+from gfxlens.gate.ruins import refuse_ruins
 from gfxlens.hardware.target_id import parse_target_id
 from gfxlens.inputs.sources import FileUse
 from gfxlens.rules.engine import judge_build
 from gfxlens.rules.ranking import ranked
 from gfxlens.rules.registry import BUDGET_RULES
-from gfxlens.rules.rule import Finding, apply
+from gfxlens.rules.rule import EDITION, Finding, apply
 from gfxlens.rules.subjects import BudgetSubject
 from gfxlens.tools.devices import resolve_targets
 from gfxlens.tools.judged import judged_workload
@@ -31,6 +33,8 @@ class Check(Struct, kw_only=True):
     passed: bool
     findings: list[Finding]
     """What is new or worse, and broken budgets. Notes among them do not fail the check."""
+    pending: list[Finding]
+    """What only a newer gfxlens finds in unchanged code. It does not fail the check."""
     improvements: list[Improvement]
     kernels: int
     known_findings: int
@@ -53,33 +57,42 @@ def check(
     *,
     update: bool = False,
 ) -> Check:
-    """Without a baseline, every warning is new."""
+    """Without a baseline, every warning of the first edition fails."""
     if update and baseline is None:
         raise UsageError("--update needs --baseline FILE")
     if baseline and not update and not baseline.exists():
         raise InputError(baseline, "there is no such baseline; write it with --update")
     config, _ = find_config(config_path)
     required = resolve_targets(config.required_targets)
-    recorded = read_baseline(baseline) if baseline and baseline.exists() else []
+    recorded = read_baseline(baseline) if baseline and baseline.exists() else Baseline([], EDITION)
     workload = _read_everything(paths, selection)
-    now, old = snapshot(workload.cases), _selected(recorded, selection)
+    now, old = snapshot(workload.cases), _selected(recorded.kernels, selection)
+    pairing = pair_kernels(old, now)
+    refuse_ruins(workload.sources, len(pairing.removed))
+    edition = min(kernel.edition for kernel in old or recorded.kernels) if recorded.kernels else recorded.edition
     if baseline and update:
         selected = set(map(id, old))
-        write_baseline(baseline, now + [one for one in recorded if id(one) not in selected])
-        old = now
-    comparison = compare_builds(old, workload, remark_on_new=baseline is not None)
-    findings = judge_build(workload, tuple(dict.fromkeys(selection.targets + required)))
-    findings += comparison.findings + _broken_budgets(config, now)
+        write_baseline(baseline, now + [kernel for kernel in recorded.kernels if id(kernel) not in selected])
+        pairing, edition = pair_kernels(now, now), EDITION
+    comparison = compare_builds(pairing, workload.inventory.targets, remark_on_new=baseline is not None)
+    findings, pending = Policy(pairing, workload.inventory, edition if baseline else None).sort(
+        judge_build(workload, tuple(dict.fromkeys(selection.targets + required))) + comparison.findings
+    )
+    findings += _broken_budgets(config, now)
     scopes = [(ignore, {(one.symbol, one.target) for one in _within(ignore, now)}) for ignore in config.ignore]
-    kept = ranked(one for one in findings if not any(_ignores(*scope, one) for scope in scopes))
+    kept, kept_pending = (
+        ranked(finding for finding in group if not any(_ignores(*scope, finding) for scope in scopes))
+        for group in (findings, pending)
+    )
     is_whole_build = not (selection.kernel or selection.targets)
     return Check(
         passed=all(finding.severity == "note" for finding in kept),
         findings=kept,
+        pending=kept_pending,
         improvements=comparison.improvements,
         kernels=len(workload.cases),
         known_findings=comparison.known_findings,
-        ignored_findings=len(findings) - len(kept),
+        ignored_findings=len(findings) + len(pending) - len(kept) - len(kept_pending),
         added_kernels=len(comparison.added) if baseline else 0,
         removed_kernels=len(comparison.removed),
         unused_patterns=[
@@ -94,7 +107,7 @@ def check(
 
 def _read_everything(paths: Sequence[PathLike], selection: Selection) -> Workload:
     """A gate that has not seen the kernels must not pass."""
-    workload = judged_workload(paths, selection, recordings=())
+    workload = judged_workload(paths, selection, recordings=(), hashes_code=True)
     workload.sources.require_all_readable()
     if not workload.cases:
         skipped = workload.sources.skipped
@@ -134,8 +147,7 @@ def _broken_budgets(config: Config, kernels: list[Built]) -> list[Finding]:
             limits.setdefault(id(one), {}).update({limit[0]: limit for limit in budget.limits})
     findings = []
     for one in (one for one in kernels if id(one) in limits):
-        assert one.case and one.case.kernel
         for finding in apply(BUDGET_RULES, BudgetSubject(one.figures, list(limits[id(one)].values()))):
-            finding.concern(one.case.kernel)
+            finding.concern(one.kernel)
             findings.append(finding)
     return findings

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from gfxlens.analysis.compare.builds import Figures, changes_between, figures_of
+from gfxlens.analysis.compare.builds import Figures, changes_between, figures_of, pair_kernels
 from gfxlens.analysis.compare.pairing import pair
 from gfxlens.analysis.compare.runs import TimeChange, compare_runs
 from gfxlens.analysis.kernel_detail import describe_code
@@ -19,6 +19,7 @@ from gfxlens.binaries.names import demangle
 from gfxlens.errors import InputError, UsageError
 from gfxlens.files.paths import PathLike
 from gfxlens.gate.regressions import Comparison, compare_builds, snapshot
+from gfxlens.gate.ruins import refuse_ruins
 from gfxlens.inputs.sources import FileUse
 from gfxlens.isa.loop_cost import Loop
 from gfxlens.rules.engine import weigh
@@ -78,7 +79,7 @@ def diff(
     """
     selections = [replace(selection, targets=resolve_targets([one])) for one in targets] if targets else [selection] * 2
     before, after = (
-        judged_workload(paths, wanted, RunOptions(as_ranks=as_ranks), recordings=["profile"])
+        judged_workload(paths, wanted, RunOptions(as_ranks=as_ranks), recordings=["profile"], hashes_code=True)
         for paths, wanted in zip((old, new), selections, strict=True)
     )
     if (before.run is None) != (after.run is None):
@@ -89,9 +90,12 @@ def diff(
         _require_something(side, paths, must_have_kernels=side is before or targets is not None)
     has_code = bool(before.built_kernels and (after.built_kernels or after.run is None))
     across_targets = bool(targets or after.run)
-    comparison = (
-        compare_builds(snapshot(before.cases), after, across_targets=across_targets) if has_code else Comparison()
-    )
+    comparison = Comparison()
+    if has_code:
+        pairing = pair_kernels(snapshot(before.cases), snapshot(after.cases), across_targets=across_targets)
+        if is_gate:
+            refuse_ruins(after.sources, len(pairing.removed))
+        comparison = compare_builds(pairing, None if across_targets else after.inventory.targets)
     result = Diff(
         **asdict(comparison),
         old=_side(before),

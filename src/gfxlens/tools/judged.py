@@ -9,7 +9,7 @@ from gfxlens.analysis.workload import Workload
 from gfxlens.files.paths import PathLike
 from gfxlens.inputs.sources import Role
 from gfxlens.rules.engine import judge
-from gfxlens.rules.inspection import inspect_program
+from gfxlens.rules.inspection import inspect_and_hash, inspect_program
 
 
 def judged_workload(
@@ -17,7 +17,10 @@ def judged_workload(
     selection: Selection,
     options: RunOptions | None = None,
     recordings: Collection[Role] = ("profile", "samples"),
+    *,
+    hashes_code: bool = False,
 ) -> Workload:
-    workload = load_workload(paths, selection, recordings=recordings, options=options, inspect=inspect_program)
+    inspect = inspect_and_hash if hashes_code else inspect_program
+    workload = load_workload(paths, selection, recordings=recordings, options=options, inspect=inspect)
     judge(workload)
     return workload

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from gfxlens.analysis.code_summary import LOAD_WIDTHS, CodeSummary
 from gfxlens.analysis.compare.pairing import pair, without_namespaces
 from gfxlens.analysis.workload import KernelCase
+from gfxlens.binaries.code_hash import short_hash
 from gfxlens.binaries.kernel import USUAL_WORKGROUP_SIZE, Kernel
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.wording import figure
@@ -43,10 +46,24 @@ class Built(Struct, gc=False):
     """By rule: the severity and the measure."""
     case: KernelCase | None = None
     """None for one from a baseline."""
+    code_hash: str | None = None
+    edition: int = 1
+    """Of the rules that made the findings."""
+
+    @property
+    def kernel(self) -> Kernel:
+        assert self.case and self.case.kernel
+        return self.case.kernel
 
     @property
     def name(self) -> str:
         return demangle(self.symbol)
+
+
+class Pairing(NamedTuple):
+    pairs: list[tuple[Built, Built]]
+    removed: list[Built]
+    added: list[Built]
 
 
 class KernelChange(Struct):
@@ -103,14 +120,19 @@ def told(changes: dict[str, tuple[float, float]], most: int | None = None) -> st
 
 
 def distinct(kernels: Iterable[Built]) -> list[Built]:
-    """A kernel from a header recurs in many code objects. Copies that agree count once."""
-    return list({(one.symbol, one.target, *one.figures.items()): one for one in kernels}.values())
+    """A kernel from a header recurs in many code objects. Copies that agree count once, with a hash of all of them."""
+    groups = defaultdict(list)
+    for kernel in kernels:
+        groups[kernel.symbol, kernel.target, *kernel.figures.items()].append(kernel)
+    for copies in groups.values():
+        if len(copies) > 1 and len(hashes := {copy.code_hash or "" for copy in copies}) > 1:
+            copies[-1].code_hash = short_hash(" ".join(sorted(hashes)).encode())
+    return [copies[-1] for copies in groups.values()]
 
 
-def pair_kernels(
-    old: list[Built], new: list[Built], *, across_targets: bool = False
-) -> tuple[list[tuple[Built, Built]], list[Built], list[Built]]:
+def pair_kernels(old: list[Built], new: list[Built], *, across_targets: bool = False) -> Pairing:
     """Pairs by symbol, then across a changed signature or namespace where only one kernel on each side fits."""
+    same, old, new = _pair_unchanged(old, new)
     variant = _variant_numbers(old, new)
 
     def processor(one: Built) -> str:
@@ -123,7 +145,34 @@ def pair_kernels(
         lambda one: (without_namespaces(one.name), one.target),
         lambda one: (without_namespaces(short_name(one.name)), processor(one)),
     ]
-    return pair(old, new, keys)
+    pairs, removed, added = pair(old, new, keys)
+    return Pairing(same + pairs, removed, added)
+
+
+def _pair_unchanged(old: list[Built], new: list[Built]) -> Pairing:
+    """A line of a baseline without hashes stands for every copy of the kernel that has its figures."""
+    by_hash = {(kernel.symbol, kernel.target, kernel.code_hash): kernel for kernel in old if kernel.code_hash}
+    unhashed = defaultdict(list)
+    for kernel in old:
+        if kernel.code_hash is None:
+            unhashed[kernel.symbol, kernel.target].append(kernel)
+    pairs, added, used = [], [], set[int]()
+    for kernel in new:
+        same = by_hash.get((kernel.symbol, kernel.target, kernel.code_hash or ""))
+        if same is None:
+            namesakes = unhashed.get((kernel.symbol, kernel.target), [])
+            alike = [line for line in namesakes if not changes_between(line.figures, kernel.figures)]
+            same = min(alike, key=partial(_misfit, kernel, used), default=None)
+        if same is None:
+            added.append(kernel)
+        else:
+            pairs.append((same, kernel))
+            used.add(id(same))
+    return Pairing(pairs, [kernel for kernel in old if id(kernel) not in used], added)
+
+
+def _misfit(kernel: Built, used: set[int], line: Built) -> tuple[int, bool]:
+    return len(line.findings.items() ^ kernel.findings.items()), id(line) in used
 
 
 def _variant_numbers(old: list[Built], new: list[Built]) -> dict[int, Hashable]:

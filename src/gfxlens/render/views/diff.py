@@ -61,12 +61,28 @@ def check_view(check: Check, top: int) -> Document:
         f"Wrote {check.baseline}." if check.updated else "",
         _improvements(check.improvements),
         f"{listing(count(number, noun) for noun, number in counts.items() if number)}." if any(counts.values()) else "",
+        pending_remark(check),
         *(f"The {pattern} matches no kernel." for pattern in check.unused_patterns),
     ]
     if check.baseline and not check.updated and (check.improvements or not check.passed):
         lines.append("To make this build the baseline, run the same command with --update.")
     remarks = [Paragraph(line) for line in lines if line]
     return [Heading(headline), *findings_view(check.findings, top), *remarks, *skipped_view(check.skipped)]
+
+
+def pending_remark(check: Check) -> str:
+    if not check.pending:
+        return ""
+    rules = Counter(finding.rule for finding in check.pending).most_common()
+    by_rule = listing(f"{rule} ({number:,})" for rule, number in rules)
+    found = count(len(check.pending), "finding")
+    if check.baseline is None:
+        advice = "Writing a baseline with --baseline FILE --update gates them too."
+        return f"Pending: {found} that the first edition of the rules did not make: {by_rule}. {advice}"
+    remark = f"Pending: --update would add {found} in unchanged code: {by_rule}."
+    if any(finding.symbol is None for finding in check.pending):
+        remark += " Those about the whole build fail the check from then on."
+    return remark
 
 
 def _side(side: Side) -> str:
