@@ -25,10 +25,11 @@ def emit(result: Struct, view: Callable[[], Document], format_name: str, output:
     elif format_name in ("github", "sarif"):
         from gfxlens.render import annotations
 
-        findings = result.findings  # type: ignore[attr-defined]
-        write(
-            output, [annotations.github(findings).encode() if format_name == "github" else annotations.sarif(findings)]
+        findings, files = result.findings, result.files  # type: ignore[attr-defined]
+        content = (
+            annotations.github(findings).encode() if format_name == "github" else annotations.sarif(findings, files)
         )
+        write(output, [content])
     elif format_name == "markdown":
         from gfxlens.render import markdown
 

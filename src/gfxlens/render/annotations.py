@@ -1,12 +1,14 @@
 """Findings for a CI system: GitHub's workflow commands, and SARIF 2.1.0."""
 
 import hashlib
+import re
 from pathlib import Path
 from urllib.parse import quote
 
 import msgspec
 
 from gfxlens.binaries.names import short_name
+from gfxlens.inputs.sources import FileUse
 from gfxlens.render.document import elide, printable
 from gfxlens.rules.ranking import folded
 from gfxlens.rules.registry import RULES
@@ -14,6 +16,7 @@ from gfxlens.rules.rule import Finding
 from gfxlens.wording import count
 
 _MOST_ANNOTATIONS = 30  # GitHub shows ten of each level for a step
+_RECORDINGS, _CODE = ("profile", "samples"), ("binary", "listing")
 
 
 def _place(finding: Finding) -> tuple[str, int] | None:
@@ -53,7 +56,7 @@ def github(findings: list[Finding]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def sarif(findings: list[Finding]) -> bytes:
+def sarif(findings: list[Finding], files: list[FileUse]) -> bytes:
     from importlib.metadata import version
 
     explanations = [RULES[name].explanation for name in sorted({finding.rule for finding in findings})]
@@ -67,18 +70,30 @@ def sarif(findings: list[Finding]) -> bytes:
         for one in explanations
     ]
     driver = {"name": "gfxlens", "version": version("gfxlens"), "rules": rules}
-    run = {"tool": {"driver": driver}, "results": list(map(_result, findings))}
+    paths, main = {use.path for use in files}, _main_file(files)
+    results = [_result(finding, _outer_file(finding.source or "", paths) or main) for finding in findings]
+    run = {"tool": {"driver": driver}, "results": results}
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return msgspec.json.format(msgspec.json.encode(log)) + b"\n"
 
 
-def _result(finding: Finding) -> dict[str, object]:
-    location: dict[str, object] = {}
-    place = _place(finding)
-    if file := place[0] if place else finding.source and _relative(finding.source.partition("#")[0]):
-        uri = Path(file).as_uri() if Path(file).is_absolute() else quote(file)
-        region = {"region": {"startLine": place[1]}} if place else {}
-        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, **region}
+def _main_file(files: list[FileUse]) -> str:
+    """The file that stands for the whole input. The last of equals is taken, because `diff` lists the new side last."""
+    return max(reversed(files), key=lambda use: (use.is_used, use.role in _RECORDINGS, use.role in _CODE)).path
+
+
+def _outer_file(source: str, paths: set[str]) -> str | None:
+    """The input file that a source such as `x.whl!lib.a(k.o)#0:gfx942` lies in. Its own name may have those marks."""
+    outer = (source[: mark.start()] for mark in re.finditer(r"[!(#:]|$", source))
+    return max((path for path in outer if path in paths), key=len, default=None)
+
+
+def _result(finding: Finding, input_file: str) -> dict[str, object]:
+    """GitHub rejects a result without a physical location."""
+    file, line = _place(finding) or (_relative(input_file), None)
+    uri = Path(file).as_uri() if Path(file).is_absolute() else quote(file)
+    region = {"region": {"startLine": line}} if line else {}
+    location: dict[str, object] = {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
     if finding.kernel:
         location["logicalLocations"] = [{"fullyQualifiedName": finding.kernel, "kind": "function"}]
     identity = f"{finding.rule} {finding.symbol or finding.kernel} {finding.target}"
@@ -86,7 +101,7 @@ def _result(finding: Finding) -> dict[str, object]:
         "ruleId": finding.rule,
         "level": finding.severity,
         "message": {"text": _sentence(finding).replace("[", r"\[").replace("]", r"\]")},  # brackets would make a link
-        "locations": [location] if location else [],
+        "locations": [location],
         "partialFingerprints": {"gfxlens/v1": hashlib.sha256(identity.encode()).hexdigest()[:32]},
         "properties": {"target": finding.target, "evidence": finding.evidence},
     }
