@@ -28,7 +28,8 @@ _RESOURCES = attrgetter(
     "private_segment_fixed_size", "max_flat_workgroup_size", "reqd_workgroup_size", "wavefront_size",
 )  # fmt: skip
 # Instruction words (LLVM's SOPInstructions.td). The opcodes are those of gfx9, gfx10, and gfx11 and later.
-_GET_PC, _SWAP_PC, _SWAP_PC_GFX11 = (0x1C, 0x1F, 0x47), (0x1E, 0x21), 0x49
+_IS_GET_PC = np.isin(range(256), (0x1C, 0x1F, 0x47))
+_IS_SWAP_PC = np.isin(range(256), (0x1E, 0x21, 0x49))
 _ADD_LITERAL, _ADD_CARRY_LITERAL, _ADD_LITERAL_64 = 0x8000FF00, 0x8200FF00, 0xA980FE00
 _MOST_WORDS_TO_THE_ADD = 6  # gfx12 extends the sign and waits first
 _PADDING = (0, 0xBF800000, 0xBF9F0000)  # s_nop and s_code_end
@@ -183,10 +184,10 @@ class _Text:
         rows = np.flatnonzero(np.frombuffer(content, "<u2", 2 * len(words))[1::2] >> 7 == 0xBE80 >> 7)  # SOP1
         found = words[rows]
         opcodes, sources = found >> 8 & 0xFF, found & 0xFF
-        is_call = (opcodes == _SWAP_PC_GFX11) | np.isin(opcodes, _SWAP_PC)
+        is_call = _IS_SWAP_PC.take(opcodes)
         is_call &= found >> 16 & 0x7F == 30  # the return address; on other targets these opcodes are not calls
         self._calls |= zip((section.offset + 4 * rows[is_call]).tolist(), sources[is_call].tolist(), strict=True)
-        for row in rows[(sources == 0) & np.isin(opcodes, _GET_PC)].tolist():
+        for row in rows[(sources == 0) & _IS_GET_PC.take(opcodes)].tolist():
             following = words[row : row + 2 * _MOST_WORDS_TO_THE_ADD].tolist()
             site, register = section.offset + 4 * row, following[0] >> 16 & 0x7F
             if literals := [site + 4 * index for index in _literal_words(following, register)]:

@@ -79,7 +79,7 @@ def diff(
     """
     selections = [replace(selection, targets=resolve_targets([one])) for one in targets] if targets else [selection] * 2
     before, after = (
-        judged_workload(paths, wanted, RunOptions(as_ranks=as_ranks), recordings=["profile"], hashes_code=True)
+        judged_workload(paths, wanted, RunOptions(as_ranks=as_ranks), recordings=["profile"])
         for paths, wanted in zip((old, new), selections, strict=True)
     )
     if (before.run is None) != (after.run is None):

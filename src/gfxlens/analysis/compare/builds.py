@@ -154,13 +154,13 @@ def _pair_unchanged(old: list[Built], new: list[Built]) -> Pairing:
     by_hash = {(kernel.symbol, kernel.target, kernel.code_hash): kernel for kernel in old if kernel.code_hash}
     unhashed = defaultdict(list)
     for kernel in old:
-        if kernel.code_hash is None:
-            unhashed[kernel.symbol, kernel.target].append(kernel)
+        if kernel.case is None and kernel.code_hash is None:
+            unhashed[kernel.symbol, kernel.target, kernel.figures.get("total_vgprs")].append(kernel)
     pairs, added, used = [], [], set[int]()
     for kernel in new:
         same = by_hash.get((kernel.symbol, kernel.target, kernel.code_hash or ""))
         if same is None:
-            namesakes = unhashed.get((kernel.symbol, kernel.target), [])
+            namesakes = unhashed.get((kernel.symbol, kernel.target, kernel.figures.get("total_vgprs")), [])
             alike = [line for line in namesakes if not changes_between(line.figures, kernel.figures)]
             same = min(alike, key=partial(_misfit, kernel, used), default=None)
         if same is None:
