@@ -195,3 +195,59 @@ def test_host_spans_before_the_first_dispatch_are_kept(cli, shared, text):
     lead_us = min(event["ts"] for event in recorded if event["cat"] == "kernel") - min(event["ts"] for event in host)
     assert min(event["ts"] for event in events) == 0 < lead_us
     assert min(event["ts"] for event in events if event["cat"] == "compute") == pytest.approx(lead_us, abs=0.01)
+
+
+def test_programs_that_share_helper_kernels_are_no_passes(shared):
+    folders = [shared / "profiles/rocprofv3_csv" / name for name in ("gfx950_gemm_lds_conflict", "gfx950_l2_hit_rate")]
+    alone = sum(gfxlens.analyze(folder).summary.dispatches for folder in folders)
+    assert [gfxlens.analyze(*order).summary.dispatches for order in (folders, folders[::-1])] == [alone, alone]
+
+
+def test_the_summary_of_another_program_is_added(shared):
+    runs = shared / "profiles/rocprofv3_csv"
+    files = (
+        runs / "mi350x_flydsl_softmax/discover_kernel_trace.csv",
+        runs / "mi350x_flydsl_moe_gemm/discover_kernel_stats.csv",
+    )
+    assert gfxlens.analyze(*files).summary.dispatches == sum(gfxlens.analyze(file).summary.dispatches for file in files)
+
+
+def test_the_first_rows_of_a_trace_are_a_copy(shared, tmp_path):
+    lines = (
+        (shared / "profiles/rocprofv3_csv/mi350x_flydsl_moe_gemm/discover_kernel_trace.csv")
+        .read_bytes()
+        .splitlines(True)
+    )
+    save(tmp_path / "a_kernel_trace.csv", b"".join(lines[:300]))
+    save(tmp_path / "b_kernel_trace.csv", b"".join(lines))
+    analysis = gfxlens.analyze(tmp_path)
+    assert (analysis.summary.dispatches, kinds(analysis)) == (len(lines) - 1, ["copy"])
+
+
+def test_times_come_from_a_pass_that_has_them(shared):
+    folders = sorted(shared.glob("profiles/rocprof_compute/vcopy_MI300X*"))
+    assert gfxlens.analyze(*folders).summary.kernel_time_ns == gfxlens.analyze(folders[1]).summary.kernel_time_ns > 0
+
+
+@pytest.mark.parametrize("name", ["other.json.gz", "other.pt.trace.json"])
+def test_a_trace_cut_off_in_its_metadata_stops_a_gate(cli, shared, tmp_path, text, name):
+    packed = (shared / "recordings/models/bert_small/trace.json.gz").read_bytes()
+    save(tmp_path / "t.json", text)
+    save(tmp_path / name, packed[:3000] if name.endswith("gz") else gzip.decompress(packed)[:9000])
+    result = cli("ci", tmp_path / "t.json", tmp_path)
+    assert (result.code, name in result.err) == (2, True)
+
+
+def test_a_lost_rank_is_no_gain(cli, shared):
+    job = shared / "profiles/rpd/mixtral_8rank"
+    assert cli("diff", job, job / "trace_0.rpd").out.startswith("The totals cannot be compared: 8 ranks against 1.")
+    assert cli("ci", job, job / "trace_0.rpd").code == 2
+
+
+def test_a_device_that_the_profile_contradicts(shared):
+    folder = shared / "profiles/rocprofv3_csv/mi350x_rmsnorm_pair_flydsl"
+    for device, is_noted in (("MI250X", True), ("MI355X", False)):
+        assert (
+            any("recorded on gfx950" in note for note in gfxlens.analyze(folder, device=device).summary.notes)
+            == is_noted
+        )

@@ -18,7 +18,7 @@ from gfxlens.binaries.program import Program
 from gfxlens.errors import InputError, UsageError
 from gfxlens.files.paths import PathLike, path_text
 from gfxlens.hardware.target_id import parse_target_id
-from gfxlens.inputs.classify import classify
+from gfxlens.inputs.classify import FOR_ANALYZE, classify
 from gfxlens.inputs.inventory import NO_GPU_CODE, Inventory, take_inventory
 from gfxlens.inputs.samples import read_samples
 from gfxlens.inputs.sources import Role, Sources
@@ -80,6 +80,9 @@ def require_gpu_code(inventory: Inventory, sources: Sources, paths: Sequence[Pat
     if broken := [skipped for skipped in sources.skipped if skipped.kind not in ("no-gpu-code", "not-a-file")]:
         others = f" ({count(len(broken) - 1, 'more file')} failed too)" if len(broken) > 1 else ""
         raise InputError(broken[0].source, broken[0].reason + others)
+    for use in sources.files:
+        if use.reason and use.reason.startswith(FOR_ANALYZE):
+            raise InputError(use.path, use.reason)
     hosts, others_number = passed_over(sources)
     kinds = [count(hosts, "intact host binary or archive", "intact host binaries or archives")] if hosts else []
     kinds += [count(others_number, "other file")] if others_number else []

@@ -16,6 +16,7 @@ from gfxlens.profiles.formats import PROFILE_FORMATS, SAMPLE_FORMATS, fitting, s
 from gfxlens.profiles.source import ProfileFile
 
 NOT_GPU_DATA = "holds neither GPU code nor a profile"
+FOR_ANALYZE = "not a format that this command reads: `gfxlens analyze` takes"
 _OWN_TIMELINE = re.compile(rb'\{"displayTimeUnit":"ns","traceEvents":\[\{[^{}]*\{"name":"gfxlens findings"')
 _ROLE_WORDS = {"profile": "a profile", "samples": "a thread trace or PC samples"}
 
@@ -39,7 +40,7 @@ def classify(paths: Sequence[PathLike], recordings: Collection[Role] = ("profile
                 raise
             source = sources.add(file, "other")
             source.pass_over(error.cause)
-            if recordings and (names.is_recording_name(file.path) or names.is_listing_name(file.path)):
+            if recordings:  # it starts as a profile or a listing does
                 sources.skip(source, "unreadable", error.cause)
     for failure in failures:
         sources.add_unopened(failure, "not-a-file" if isinstance(failure, NotAFileError) else "unreadable")
@@ -76,7 +77,7 @@ def _add_by_structure(sources: Sources, file: InputFile, recordings: Collection[
         source = sources.add(file, role, samples or profiles)
         if role not in recordings:
             source.use.role = "companion"
-            _decline(source, f"not a format that this command reads: `gfxlens analyze` takes {_ROLE_WORDS[role]}")
+            _decline(source, f"{FOR_ANALYZE} {_ROLE_WORDS[role]}")
     elif not file.in_folder and _is_listing(file):
         sources.add(file, "listing")
     elif names.is_companion_name(file.path) and (recordings or file.in_folder):
@@ -86,6 +87,8 @@ def _add_by_structure(sources: Sources, file: InputFile, recordings: Collection[
         source.pass_over(reason)
         if not file.in_folder or (recordings and names.is_recording_name(file.path)):
             sources.fail(source, reason, "packed")
+    elif file.path.name.endswith(".xplane.pb"):
+        _decline(sources.add(file, "companion"), "a JAX profile, which gfxlens cannot read")
     elif file.in_folder:
         sources.add(file, "other").pass_over(NOT_GPU_DATA if recordings else "holds no GPU code")
     else:
@@ -117,14 +120,16 @@ def _report_ruined_recordings(sources: Sources) -> None:
     reported = {skipped.source for skipped in sources.skipped}
     for source in sources.with_role("other"):
         peer = peers.get(names.without_numbers(source.file.path))
-        if peer and source.name not in reported and (cause := _damage(source.file)):
+        is_suspect = peer or names.is_recording_name(source.file.path)
+        if is_suspect and source.name not in reported and (cause := _damage(source.file, has_peer=bool(peer))):
             source.use.role, source.formats = "profile", []
-            sources.skip(source, "unreadable", f"{cause}, though it is named like the profile {peer.file.path.name}")
+            sources.skip(source, "unreadable", f"{cause}, though it is named like a profile")
 
 
-def _damage(file: InputFile) -> str | None:
+def _damage(file: InputFile, *, has_peer: bool) -> str | None:
+    """Without a peer of the same name, only broken JSON is evidence enough."""
     if _is_blank(file):
-        return "it is empty"
+        return "it is empty" if has_peer else None
     content = ProfileFile.of(file)
     try:
         if content.head.lstrip().startswith((b"{", b"[")):
@@ -132,4 +137,4 @@ def _damage(file: InputFile) -> str | None:
             return None
     except (InputError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return "it is cut off or corrupt"
-    return "it is cut off" if b"\n" not in content.head else None
+    return "it is cut off" if has_peer and b"\n" not in content.head else None

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gfxlens.profiles.profile import Profile
 
 _SAME_TOTAL = 1e-6  # relative; a summary may have rounded its figures
+_NOTICEABLE_SHARE = 0.02
 _SAME_START_NS = 1000  # some formats keep whole microseconds
 # Ranks leave a collective together, and clocks drift by some parts in a million. Two runs of a job differ by more.
 _SAME_RHYTHM_NS, _SAME_RHYTHM_SHARE = 200_000, 2e-4
@@ -24,6 +25,9 @@ class Identity(Struct, kw_only=True):
     """From the first dispatch's start to the last one's, on the file's own clock."""
     kernels: frozenset[int]
     """Checksums of the names. The runtime's copies and fills are left out, since every program has them."""
+    main_kernels: frozenset[int]
+    """Those of them that take a noticeable share of the time."""
+    first_duration_ns: float | None
     targets: frozenset[str]
     compute_units: frozenset[int]
     stated_ranks: frozenset[int]
@@ -55,10 +59,25 @@ class Identity(Struct, kw_only=True):
         pairs = ((self.targets, other.targets), (self.compute_units, other.compute_units))
         return all(not ours or not theirs or not ours.isdisjoint(theirs) for ours, theirs in pairs)
 
+    def is_within(self, other: "Identity") -> bool:
+        """Whether the other ran all that matters here. Unrelated programs share their framework's helper kernels."""
+        return self.fits_gpu(other) and self.main_kernels <= other.kernels
+
     def is_same_program(self, other: "Identity") -> bool:
-        """A counter pass may have been limited to a few kernels, so the smaller set is the measure."""
-        shared = len(self.kernels & other.kernels)
-        return self.fits_gpu(other) and 2 * shared >= max(min(len(self.kernels), len(other.kernels)), 1)
+        """Either may have been limited to a few kernels."""
+        return self.is_within(other) or other.is_within(self)
+
+    def is_start_of(self, other: "Identity") -> bool:
+        """Whether it is the other's first rows, as `head` leaves them."""
+        return bool(
+            self.span_ns
+            and other.span_ns
+            and (self.span_ns[0], self.first_duration_ns) == (other.span_ns[0], other.first_duration_ns)
+            and (self.format, self.guids, self.counters) == (other.format, other.guids, other.counters)
+            and self.calls < other.calls
+            and self.span_ns[1] < other.span_ns[1]
+            and self.kernels <= other.kernels
+        )
 
     def ran_with(self, other: "Identity") -> bool:
         """At the same time, if the clocks are the same. Those of different machines rarely overlap by chance."""
@@ -82,8 +101,12 @@ def identify(profile: "Profile", kinds: Mapping[str, str]) -> Identity:
     import polars as pl
 
     dispatches, is_summary = profile.dispatches, profile.dispatches.is_empty()
-    names = (profile.totals if is_summary else dispatches)["name"].unique().drop_nulls().to_list()
+    times = profile.totals.select("name", duration_ns="total_ns") if is_summary else dispatches
+    time_ns = dict(times.group_by("name").agg(pl.col("duration_ns").sum()).drop_nulls("name").iter_rows())
+    names = list(time_ns)
     own_names = [name for name in names if kinds[name] != "copy"] or names
+    noticeable_ns = _NOTICEABLE_SHARE * sum(time_ns[name] for name in own_names)
+    main_names = [name for name in own_names if time_ns[name] >= noticeable_ns] or own_names
     end = (pl.col("start_ns") + pl.col("duration_ns").cast(pl.Int64)).alias("end")
     span = dispatches.select(pl.col("start_ns").min(), end.max()).row(0)
     is_collective = pl.col("name").is_in([name for name in names if kinds[name] == "communication"])
@@ -96,9 +119,11 @@ def identify(profile: "Profile", kinds: Mapping[str, str]) -> Identity:
     return Identity(
         format=profile.format,
         calls=int(profile.totals["calls"].sum()) if is_summary else len(dispatches),
-        total_ns=float((profile.totals["total_ns"] if is_summary else dispatches["duration_ns"]).sum()),
+        total_ns=float(sum(time_ns.values())),
         span_ns=None if None in span else span,
         kernels=frozenset(zlib.crc32(name.encode()) for name in own_names),
+        main_kernels=frozenset(zlib.crc32(name.encode()) for name in main_names),
+        first_duration_ns=None if is_summary else dispatches["duration_ns"][0],
         targets=frozenset(gpu.target.partition(":")[0] for gpu in profile.gpus if gpu.target),
         compute_units=frozenset(gpu.device.compute_units for gpu in profile.gpus if gpu.device),
         stated_ranks=frozenset(rank for gpu in profile.gpus if (rank := rank_in(gpu.label)) is not None),

@@ -89,7 +89,9 @@ def read_profiles(sources: Sources, plan: Plan) -> list[Reading]:
     ]
     for source, result in results.items():
         if result.identity is None and source.use.role == "profile":
-            _account_for_nothing(sources, source, result.failure, has_others=bool(readings))
+            _account_for_nothing(
+                sources, source, result.failure, has_others=bool(readings or sources.with_role("samples"))
+            )
     return sorted(readings, key=lambda reading: results[reading.source].precedence)
 
 
@@ -148,8 +150,7 @@ def _account_for_nothing(sources: Sources, source: Source, failure: InputError |
     """For a file that looked like a profile and gave none."""
     if isinstance(failure, EmptyRecordingError):
         # A launcher runs no kernel, and rocprofv3 writes an empty database beside a thread trace.
-        is_expected = has_others or bool(sources.with_role("samples"))
-        if is_expected:
+        if has_others:
             sources.skip(source, "no-dispatches", failure.cause)
         else:
             sources.fail(source, failure.cause, "no-dispatches")

@@ -30,7 +30,7 @@ class Run(Struct):
 
 def group_runs(readings: list[Reading], sources: Sources, *, as_ranks: bool = False) -> list[Run]:
     """`as_ranks` is the user's word that the traces are of one job."""
-    distinct, counted = _without_copies(_without_merged_parts(readings, sources), sources)
+    distinct, counted = _without_copies(_without_beginnings(_without_merged_parts(readings, sources), sources), sources)
     traces = [one for one in distinct if not (one.identity.is_summary or one.identity.is_counter_pass)]
     traces = _without_captures(traces, sources)
     runs = _jobs([trace for trace in traces if trace not in counted], as_ranks)
@@ -71,6 +71,22 @@ def _without_merged_parts(readings: list[Reading], sources: Sources) -> list[Rea
                     reason = f"shares some of its processes with {merged.source.name}, which would count twice"
                     sources.skip(part.source, "left-out", reason)
     return [reading for reading in readings if reading not in dropped]
+
+
+def _without_beginnings(readings: list[Reading], sources: Sources) -> list[Reading]:
+    by_start = defaultdict(list)
+    for reading in readings:
+        by_start[reading.identity.span_ns and reading.identity.span_ns[0]].append(reading)
+    kept = []
+    for reading in readings:
+        others = by_start[reading.identity.span_ns[0]] if reading.identity.span_ns else []
+        if whole := next(
+            (one for one in others if reading.identity.is_start_of(one.identity) and _may_repeat(reading, one)), None
+        ):
+            sources.skip(reading.source, "copy", f"repeats the first rows of {whole.source.name}, which count once")
+        else:
+            kept.append(reading)
+    return kept
 
 
 def _without_copies(readings: list[Reading], sources: Sources) -> tuple[list[Reading], dict[Reading, Reading]]:
@@ -180,7 +196,8 @@ def _number(run: Run, runs: list[Run], sources: Sources) -> None:
 def _passes(readings: list[Reading]) -> list[list[Reading]]:
     """The processes of one pass measure the same counters, at one time or into one folder under their own IDs."""
     passes: list[list[Reading]] = []
-    for reading in readings:
+    # The first pass gives the times, so it should have them, and for all kernels.
+    for reading in sorted(readings, key=lambda one: (not one.identity.total_ns, -len(one.identity.kernels))):
         files = next((files for files in passes if _is_same_pass(files[0], reading)), None)
         if files:
             files.append(reading)
@@ -201,7 +218,7 @@ def _is_same_pass(first: Reading, other: Reading) -> bool:
 def _add_pass(runs: list[Run], files: list[Reading], traces: dict[Reading, Reading], sources: Sources) -> None:
     """`traces` has, for a counter file, the trace that was recorded along with it."""
     identity = files[0].identity
-    run = next((run for run in runs if any(identity.is_same_program(one.identity) for one in _members(run))), None)
+    run = next((run for run in runs if any(_is_rerun(identity, one.identity) for one in _members(run))), None)
     if run is None:
         runs.append(Run([traces.get(file, file) for file in files], [files], has_true_gaps=False))
     elif files[0] in run.timed:
@@ -214,6 +231,13 @@ def _add_pass(runs: list[Run], files: list[Reading], traces: dict[Reading, Readi
         run.passes.append(files)
 
 
+def _is_rerun(identity: Identity, other: Identity) -> bool:
+    """A pass may have been limited to a few kernels, and a trace to a part of the run."""
+    return identity.is_within(other) or (
+        not other.is_counter_pass and other.kernels <= identity.kernels and other.is_within(identity)
+    )
+
+
 def _members(run: Run) -> list[Reading]:
     return [*run.timed, *(files[0] for files in run.passes)]
 
@@ -224,7 +248,7 @@ def _adds_nothing(identity: Identity, other: Identity) -> bool:
 
 def _add_summary(runs: list[Run], summary: Reading, sources: Sources) -> None:
     traces = (one for run in runs for one in run.timed if not one.identity.is_summary)
-    if trace := next((trace for trace in traces if summary.identity.is_same_program(trace.identity)), None):
+    if trace := next((trace for trace in traces if summary.identity.is_within(trace.identity)), None):
         reason = f"sums up the same kernels as {trace.source.name}, but with other totals, so it is not added"
         sources.skip(summary.source, "left-out", reason)
     else:

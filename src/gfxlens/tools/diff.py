@@ -29,7 +29,7 @@ from gfxlens.rules.rule import apply
 from gfxlens.tools.devices import resolve_targets
 from gfxlens.tools.judged import judged_workload
 from gfxlens.tools.marking import read_only
-from gfxlens.wording import listing
+from gfxlens.wording import count, listing
 
 
 class Side(Struct):
@@ -37,6 +37,7 @@ class Side(Struct):
     targets: list[str]
     compilers: list[str]
     devices: list[str]
+    ranks: int | None = None
 
 
 class LoopPair(Struct):
@@ -56,6 +57,11 @@ class Diff(Comparison, kw_only=True):
     files: list[FileUse]
     notes: list[str]
     """On how the files of each side were grouped."""
+
+    @property
+    def has_other_ranks(self) -> bool:
+        """If so, the totals of the two runs say nothing about speed."""
+        return (self.old.ranks or 1) != (self.new.ranks or 1)
 
     @property
     def has_regression(self) -> bool:
@@ -104,6 +110,9 @@ def diff(
         files=before.sources.files + after.sources.files,
         notes=list(dict.fromkeys(before.sources.questions + after.sources.questions)),
     )
+    if is_gate and (result.new.ranks or 1) < (result.old.ranks or 1):
+        lost = f"has {count(result.new.ranks or 1, 'rank')}, where the old run has {result.old.ranks}"
+        raise InputError(listing(map(str, new), most=2), f"{lost}; a gate cannot pass the ranks that it has not seen")
     if before.run and after.run:
         _add_times(result, before, after, before.run, after.run, threshold)
     elif len(before.cases) == len(after.cases) == 1:
@@ -121,8 +130,9 @@ def _require_something(side: Workload, paths: Sequence[PathLike], *, must_have_k
 
 def _side(side: Workload) -> Side:
     targets = sorted({kernel.target for kernel in side.built_kernels})
+    ranks = len(side.run.ranks.ranks) if side.run and side.run.ranks else None
     devices = sorted(set(side.run.devices)) if side.run else []
-    return Side(len(side.cases), targets, sorted(side.inventory.compilers), devices)
+    return Side(len(side.cases), targets, sorted(side.inventory.compilers), devices, ranks)
 
 
 def _loops(case: KernelCase) -> list[Loop]:
@@ -158,7 +168,7 @@ def _add_times(
         for finding in measured:
             finding.kernel = demangle(later.name)
         findings += weigh(measured + explaining, later)
-    result.findings = ranked(findings + apply(TIME_RULES, result.overall))
+    result.findings = ranked(findings + ([] if result.has_other_ranks else apply(TIME_RULES, result.overall)))
 
 
 def _pair_loops(old: list[Loop], new: list[Loop]) -> list[LoopPair]:

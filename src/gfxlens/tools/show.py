@@ -130,4 +130,5 @@ def _require_one_trace(traces: list[Traced]) -> None:
     by_name = (
         f"choose with --kernel ({listing(map(repr, names), most=3, last='or')}) or " if len(set(names)) > 1 else ""
     )
-    raise UsageError(f"{count(len(traces), 'trace')} match; {by_name}name one file, such as {traces[0].trace.source}")
+    example = " with ".join(filter(None, (traces[0].trace.source, traces[0].summary.binary)))
+    raise UsageError(f"{count(len(traces), 'trace')} match; {by_name}name one file, such as {example}")

@@ -36,6 +36,7 @@ def traced_cases(traces: list[Trace], workload: Workload, run: RunSummary | None
         for kernel in same_named(cases[-1].traces[0].trace, workload.inventory):
             if not fits or kernel.target == fits[0].kernel.target:
                 stale[id(kernel)] = kernel, bool(fits)
+    _note_another_gpu(cases, workload)
     others = [stale[key] for key in stale if key not in fitting]
     return cases + _report_stale(others, cases, workload)
 
@@ -69,13 +70,24 @@ def _known_target(trace: Trace, workload: Workload, run: RunSummary | None) -> T
     if stated := {target.processor for target in workload.selection.targets}:
         return TARGETS.get(stated.pop()) if len(stated) == 1 else None
     ran_on = {launch.target for hotspot in run.hotspots for launch in hotspot.launches} if run else set()
-    dumped = {offer.target for offer in workload.inventory.offers if _DUMPED_OBJECT.search(offer.place.source)}
-    for names in (dumped, ran_on):
+    for names in (_dumped_targets(workload), ran_on):
         processors = {str(name).partition(":")[0] for name in names}
         target = TARGETS.get(processors.pop()) if len(processors) == 1 else None
         if target and (not trace.has_addresses or _may_be_for(trace, target)):
             return target
     return None
+
+
+def _dumped_targets(workload: Workload) -> set[str]:
+    offers = workload.inventory.offers
+    return {offer.target.partition(":")[0] for offer in offers if _DUMPED_OBJECT.search(offer.place.source)}
+
+
+def _note_another_gpu(cases: list[KernelCase], workload: Workload) -> None:
+    dumped = _dumped_targets(workload)
+    for summary in (traced.summary for case in cases if not case.has_binary for traced in case.traces):
+        if dumped and not summary.target_is_assumed and dumped.isdisjoint(summary.targets):
+            summary.notes.append(f"The code objects saved with it are for {listing(sorted(dumped))}: check the target.")
 
 
 def _may_be_for(trace: Trace, target: Target) -> bool:

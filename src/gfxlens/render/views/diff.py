@@ -26,7 +26,9 @@ def _regressions(findings: list[Finding]) -> str:
 
 def diff_view(diff: Diff, top: int) -> Document:
     regressions = _regressions(diff.findings)
-    if diff.overall:
+    if diff.has_other_ranks:
+        headline = f"The totals cannot be compared: {count(diff.old.ranks or 1, 'rank')} against {diff.new.ranks or 1}."
+    elif diff.overall:
         headline = _overall(diff.overall)
     elif diff.changed or diff.added or diff.removed or diff.findings:
         headline = (
