@@ -14,6 +14,7 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+os.environ.pop("COLUMNS", None)  # text is wrapped to it
 
 
 def _forbid_skip_in_ci(report):

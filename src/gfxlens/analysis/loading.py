@@ -3,13 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from itertools import compress
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from gfxlens.analysis.run import join
-from gfxlens.analysis.run.merging import merged_parts
-from gfxlens.analysis.run.recorded import Recorded, RunOptions, read_recorded
-from gfxlens.analysis.run.records import Filters, whole
+from gfxlens.analysis.run.records import Filters, RunOptions, whole
 from gfxlens.analysis.selection import Selection, no_such_kernel, select
 from gfxlens.analysis.workload import Inspection, KernelCase, Workload
 from gfxlens.binaries.kernel import Kernel
@@ -20,9 +18,12 @@ from gfxlens.files.paths import PathLike, path_text
 from gfxlens.hardware.target_id import parse_target_id
 from gfxlens.inputs.classify import FOR_ANALYZE, classify
 from gfxlens.inputs.inventory import NO_GPU_CODE, Inventory, take_inventory
-from gfxlens.inputs.samples import read_samples
 from gfxlens.inputs.sources import Role, Sources
 from gfxlens.wording import count, listing
+
+if TYPE_CHECKING:  # listing kernels loads none of the code for recordings
+    from gfxlens.analysis.run.recorded import Recorded
+    from gfxlens.profiles.samples.records import Trace
 
 Inspector = Callable[[Program, list[Kernel], Selection], list[Inspection]]
 
@@ -37,9 +38,7 @@ def load_workload(
 ) -> Workload:
     """`inspect` runs beside the reading, in the workers, on the kernels that may be wanted."""
     sources, options = classify(paths, recordings), options or RunOptions()
-    traces = [trace for own in read_samples(sources).values() for trace in own]
-    target = str(selection.only_target) if selection.only_target else None
-    recorded = read_recorded(sources, options, target, selection.kernel)
+    traces, recorded = _read_traces(sources), _read_profiles(sources, options, selection)
     if recorded is None and options.filters != Filters():
         raise UsageError("--window, --range, --gpu and --min-duration need a profile")
     is_what_ran = bool(recorded) or any(trace.has_addresses for trace in traces)
@@ -53,6 +52,8 @@ def load_workload(
 
         workload.cases = traced_cases(traces, workload, recorded.summary if recorded else None)
     if recorded:
+        from gfxlens.analysis.run import join
+
         workload.run, workload.timelines = recorded.summary, recorded.timelines
         workload.cases = join.with_hotspots(workload, recorded.symbols)
     if is_what_ran:
@@ -99,12 +100,32 @@ def passed_over(sources: Sources) -> tuple[int, int]:
     return hosts, sum(use.role in ("other", "companion") for use in unused)
 
 
-def _what_may_have_run(selection: Selection, recorded: Recorded | None, *, has_traces: bool) -> Selection:
+def _read_traces(sources: Sources) -> "list[Trace]":
+    if not sources.with_role("samples"):
+        return []
+    from gfxlens.inputs.samples import read_samples
+
+    return [trace for own in read_samples(sources).values() for trace in own]
+
+
+def _read_profiles(sources: Sources, options: RunOptions, selection: Selection) -> "Recorded | None":
+    if not sources.with_role("profile"):
+        return None
+    from gfxlens.analysis.run.recorded import read_recorded
+
+    return read_recorded(
+        sources, options, str(selection.only_target) if selection.only_target else None, selection.kernel
+    )
+
+
+def _what_may_have_run(selection: Selection, recorded: "Recorded | None", *, has_traces: bool) -> Selection:
     if recorded is None:
         return replace(selection, launched={})
+    from gfxlens.analysis.run.join import launched_kernels
+
     ran_on = {launch.target for hotspot in recorded.summary.hotspots for launch in hotspot.launches}
     targets = () if None in ran_on or has_traces else tuple(parse_target_id(str(one), lenient=True) for one in ran_on)
-    launched = join.launched_kernels(recorded.summary, recorded.symbols)
+    launched = launched_kernels(recorded.summary, recorded.symbols)
     return replace(selection, targets=selection.targets or targets, launched=launched)
 
 
@@ -142,7 +163,7 @@ def _pass_over_what_did_not_run(workload: Workload) -> None:
             source.pass_over("none of its kernels is known to have run")
 
 
-def _apply_kernel(workload: Workload, pattern: str, recorded: Recorded | None) -> None:
+def _apply_kernel(workload: Workload, pattern: str, recorded: "Recorded | None") -> None:
     symbols = recorded.symbols if recorded else {}
     chosen = _named(workload.cases, pattern, symbols)
     candidates = workload.cases
@@ -174,8 +195,10 @@ def _named(cases: list[KernelCase], pattern: str, symbols: dict[str, str]) -> li
     return list(dict.fromkeys(case for *_, case in select(names, pattern, lambda named: named[:2])))
 
 
-def _narrow_run(workload: Workload, recorded: Recorded) -> None:
+def _narrow_run(workload: Workload, recorded: "Recorded") -> None:
     """Shares and idle time remain those of the whole run."""
+    from gfxlens.analysis.run.merging import merged_parts
+
     run, hotspots = recorded.summary, [case.hotspot for case in workload.cases if case.hotspot]
     if not hotspots:
         workload.run, workload.timelines = None, []

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
-from hashlib import blake2s
 from typing import TypeVar
 
 from msgspec import Struct
@@ -68,6 +67,8 @@ def name_keys(name: str, symbol: str) -> tuple[str, ...]:
 
 def kernel_id(symbol: str) -> str:
     """Short, the same in every build, and usable where a name had to be cut."""
+    from hashlib import blake2s
+
     return f"#{blake2s(symbol.encode(), digest_size=6).hexdigest()}"
 
 

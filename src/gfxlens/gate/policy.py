@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from gfxlens.analysis.compare.builds import Built, Pairing, changes_between
 from gfxlens.gate.readable import judged_since, listed_since
 from gfxlens.inputs.inventory import Inventory
+from gfxlens.rules.kernel import missing_target
 from gfxlens.rules.registry import RULES
 from gfxlens.rules.rule import Finding
 
@@ -54,8 +55,8 @@ class Policy:
         return old.code_hash is not None or _is_newer(finding, old.edition)
 
     def _is_pending_for_build(self, finding: Finding) -> bool:
-        if self._edition is None:
-            return finding.since > 1
+        if self._edition is None:  # the user named this target, and a pass without code for it is a wrong result
+            return finding.since > 1 and finding.rule != missing_target.RULE.name
         pairing = self._pairing
         return (
             _is_newer(finding, self._edition)

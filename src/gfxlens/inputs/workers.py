@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _MAX_WORKERS = 16  # past this, the one process that walks the files cannot keep up
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_HEAP_BYTES = -1, -3, 32 << 20  # malloc.h, and its largest threshold
 _PR_SET_PDEATHSIG = 1  # linux/prctl.h
 
 
@@ -150,9 +151,13 @@ def _start_worker(parent: int) -> None:
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # the parent stops the workers
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))  # or the kernel does, once it is dead
+    libc = ctypes.CDLL(None)
+    libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGTERM))  # or the kernel does, once it is dead
     if os.getppid() != parent:
         os._exit(0)
+    if hasattr(libc, "mallopt"):  # glibc would hand numpy's big temporaries back, and fault each page in again
+        libc.mallopt(_M_MMAP_THRESHOLD, _KEPT_HEAP_BYTES)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_HEAP_BYTES)
     os.environ["POLARS_MAX_THREADS"] = "1"  # every core has a worker already
 
 

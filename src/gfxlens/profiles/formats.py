@@ -58,7 +58,7 @@ _FIRST_KEY = re.compile(rb'\s*"([^"\\]{1,64})"\s*:')
 _KINETO_START = re.compile(rb'\s*"schemaVersion"\s*:\s*\d+\s*,\s*"deviceProperties"\s*:')
 _EVENT = re.compile(rb'"ph"\s*:')
 _LISTING = re.compile(rb'"code"\s*:\s*(\[\s*\[\s*"(;|[a-z]+_)|(null|\[\s*\])\s*,\s*"header")')
-_COLUMN = re.compile(r' *+"? *+([\w\[\]() .:%+-]*+)"? *+')
+_PLAIN_NAMES = re.compile(rb'[\w\[\]() .:%+",;\t-]*+')
 
 
 def shape_of(file: ProfileFile) -> Shape | None:
@@ -112,7 +112,7 @@ def _columns(head: bytes) -> frozenset[str]:
     """Those of each row of plain names, since titles may come before the header."""
     columns: set[str] = set()
     for line in head.removeprefix(codecs.BOM_UTF8).splitlines()[: MOST_TITLE_LINES + 1]:
-        cells = re.split("[,;\t]", line.decode(errors="replace"))
-        if len(cells) > 2 and all(names := list(map(_COLUMN.fullmatch, cells))):
-            columns.update(name[1].strip().lower() for name in names if name)
+        cells = re.split("[,;\t]", line.decode().lower()) if _PLAIN_NAMES.fullmatch(line) else []
+        if len(cells) > 2:
+            columns.update(cell.strip('" ') for cell in cells)
     return frozenset(columns)

@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from gfxlens.analysis.loading import passed_over
 from gfxlens.analysis.run.next_step import next_recording
-from gfxlens.analysis.run.recorded import RunOptions
-from gfxlens.analysis.run.records import Filters, RunSummary
+from gfxlens.analysis.run.records import Filters, RunOptions, RunSummary
 from gfxlens.analysis.stalls.records import TraceSummary
 from gfxlens.analysis.workload import Workload
 from gfxlens.binaries.blob import Skipped

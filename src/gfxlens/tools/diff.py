@@ -10,8 +10,7 @@ from gfxlens.analysis.compare.builds import Figures, changes_between, figures_of
 from gfxlens.analysis.compare.pairing import pair
 from gfxlens.analysis.compare.runs import TimeChange, compare_runs
 from gfxlens.analysis.kernel_detail import describe_code
-from gfxlens.analysis.run.recorded import RunOptions
-from gfxlens.analysis.run.records import RunSummary
+from gfxlens.analysis.run.records import RunOptions, RunSummary
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.workload import KernelCase, Workload
 from gfxlens.binaries.blob import Skipped

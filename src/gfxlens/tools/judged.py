@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from gfxlens.analysis.loading import load_workload
-from gfxlens.analysis.run.recorded import RunOptions
+from gfxlens.analysis.run.records import RunOptions
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.workload import Workload
 from gfxlens.files.paths import PathLike

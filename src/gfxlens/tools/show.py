@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from gfxlens.analysis.kernel_detail import CodeDetail, ListedInstruction, LivePeak, describe_code
-from gfxlens.analysis.run.recorded import RunOptions
-from gfxlens.analysis.run.records import Hotspot
+from gfxlens.analysis.run.records import Hotspot, RunOptions
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.stalls.overlay import annotate
 from gfxlens.analysis.stalls.records import Traced, TraceSummary

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gfxlens.analysis.ranks.records import Digest
 from gfxlens.analysis.run.kinds import kinds_in
 from gfxlens.analysis.run.merging import absorb, finish
-from gfxlens.analysis.run.records import Caller, Filters, RunSummary, Timeline
+from gfxlens.analysis.run.records import Caller, Filters, RunOptions, RunSummary, Timeline
 from gfxlens.analysis.run.reduction import Reduced, Reduction, Scope, reduce_profile
 from gfxlens.errors import GfxlensError, UnknownNameError
 from gfxlens.hardware.devices import Device
@@ -25,13 +25,6 @@ if TYPE_CHECKING:
     from gfxlens.profiles.profile import Profile
 
 
-class RunOptions(Struct, frozen=True):
-    device: Device | None = None
-    filters: Filters = Filters()
-    as_ranks: bool = False
-    keeps_timeline: bool = False
-
-
 class Recorded(Struct):
     summary: RunSummary
     symbols: dict[str, str]
@@ -42,10 +35,8 @@ class Recorded(Struct):
 
 
 def read_recorded(sources: Sources, options: RunOptions, target: str | None, kernel: str | None) -> Recorded | None:
-    """None without a profile. `kernel` only says whose callers to keep: the workload applies it."""
+    """None if no profile has dispatches. `kernel` only says whose callers to keep: the workload applies it."""
     profiles = sources.with_role("profile")
-    if not profiles:
-        return None
     traces = sum(not names.is_side_file_name(source.file.path) for source in profiles)
     scope = Scope(options.filters, kernel, options.keeps_timeline and traces <= FEW_PROFILES, has_peers=traces > 1)
     plan = Plan(options.device, target, kinds_in, partial(reduce_profile, scope=scope))

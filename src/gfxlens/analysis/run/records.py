@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from gfxlens.analysis.ranks.records import RanksReport
+from gfxlens.hardware.devices import Device
 from gfxlens.hardware.occupancy import Occupancy
 
 Kind = Literal["compute", "communication", "copy"]
@@ -18,6 +19,13 @@ class Filters(Struct, frozen=True):
     range_name: str | None = None
     gpu: str | None = None
     min_duration_ns: float = 0
+
+
+class RunOptions(Struct, frozen=True):
+    device: Device | None = None
+    filters: Filters = Filters()
+    as_ranks: bool = False
+    keeps_timeline: bool = False
 
 
 class Timing(Struct, kw_only=True):
