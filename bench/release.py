@@ -12,6 +12,7 @@ from tests.support import ROOT
 from tests.support.ranks import make_job
 
 RELEASE = "fed81a2"
+_SHORT_S = 1.5  # such runs swing more, and repeating them is cheap
 _NOISE = 1.05  # for the swings of a shared machine
 
 
@@ -34,10 +35,12 @@ def run(runs: int) -> Iterator[Check]:
         folder = Path(name)
         archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, "src"], capture_output=True, check=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", folder / "src"], check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", folder / "src", ROOT / "src"], check=True)
         for what, arguments in _work(folder).items():
             ours, released = (["env", f"PYTHONPATH={root / 'src'}", GFXLENS, *arguments] for root in (ROOT, folder))
             ours_s, released_s = wall_s(ours, released, runs=runs)
+            if released_s < _SHORT_S:
+                ours_s, released_s = wall_s(ours, released, runs=3 * runs)
             ratio = ours_s / released_s
             text = f"{what}: {ours_s:.2f} s against {released_s:.2f} s, {ratio:.2f}x (at most {_NOISE}x)"
             yield Check(ratio <= _NOISE, text)

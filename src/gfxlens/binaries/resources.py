@@ -15,6 +15,8 @@ RESOURCE_FIELDS = KernelMetadata.__struct_fields__.index("symbol")
 _WGP_MODE, WAVE32 = 1 << 29, 1 << 10
 RSRC1_BITS = _WGP_MODE | 0x3FF  # with the two register counts
 _NOT_YET = Occupancy(workgroup_size=0)
+_OCCUPANCIES: dict[tuple[object, ...], Occupancy] = {}
+"""Kernels that use different amounts are mostly allocated the same."""
 
 
 @lru_cache(maxsize=1 << 15)
@@ -66,5 +68,10 @@ def unnamed_kernel(
         occupancy=_NOT_YET,
     )
     threads = math.prod(metadata.reqd_workgroup_size or (0,))
-    kernel.occupancy = kernel.occupancy_at(threads or metadata.max_flat_workgroup_size or MAX_WORKGROUP_SIZE)
+    threads = threads or metadata.max_flat_workgroup_size or MAX_WORKGROUP_SIZE
+    registers = descriptor, wave_size, kernel.agprs, kernel.total_vgprs is None
+    allocation = processor, threads, registers, static_lds_bytes, dynamic_lds_bytes
+    if allocation not in _OCCUPANCIES:
+        _OCCUPANCIES[allocation] = kernel.occupancy_at(threads)
+    kernel.occupancy = _OCCUPANCIES[allocation]
     return kernel

@@ -85,8 +85,11 @@ class Database:
             [row] = self.rows(query, *bounds)
             return finish(pl.DataFrame([_parse(name, text) for name, text in zip(columns, row, strict=True)]))
 
+        batches = self._batches(table) or [(1, 0)]
+        if len(batches) == 1:
+            return batch(batches[0])
         with ThreadPoolExecutor(self._workers) as pool:
-            return pl.concat(pool.map(batch, self._batches(table) or [(1, 0)]))
+            return pl.concat(pool.map(batch, batches))
 
     def _batches(self, table: str) -> list[tuple[int, int]]:
         """Ranges of row ids. They skip gaps, which are billions wide between the sessions of an `.rpd` file."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec import Struct
 
@@ -95,7 +95,9 @@ def figures_of(kernel: Kernel, code: CodeSummary | None) -> Figures:
         figures["scratch_accesses_in_loops"] = code.scratch_accesses_in_loops
         figures["matrix_instructions"] = code.matrix_instructions
         figures.update(zip(_LOAD_FIGURES, code.loads_by_width, strict=True))
-    return {name: value for name, value in figures.items() if value is not None}
+    if None in figures.values():
+        return {name: value for name, value in figures.items() if value is not None}
+    return cast(Figures, figures)
 
 
 _LOAD_FIGURES = [name for name in FIGURE_WORDS if name.startswith("loads_of")]
@@ -121,9 +123,12 @@ def told(changes: dict[str, tuple[float, float]], most: int | None = None) -> st
 
 def distinct(kernels: Iterable[Built]) -> list[Built]:
     """A kernel from a header recurs in many code objects. Copies that agree count once, with a hash of all of them."""
+    first_seen: dict[tuple[str, str], Figures] = {}
     groups = defaultdict(list)
     for kernel in kernels:
-        groups[kernel.symbol, kernel.target, *kernel.figures.items()].append(kernel)
+        name, figures = (kernel.symbol, kernel.target), kernel.figures
+        is_like_first = first_seen.setdefault(name, figures) == figures  # which spares hashing the figures
+        groups[name if is_like_first else (*name, *figures.items())].append(kernel)
     for copies in groups.values():
         if len(copies) > 1 and len(hashes := {copy.code_hash or "" for copy in copies}) > 1:
             copies[-1].code_hash = short_hash(" ".join(sorted(hashes)).encode())

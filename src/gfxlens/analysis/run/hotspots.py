@@ -64,7 +64,7 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
 def _timings(dispatches: pl.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
     """The fields of Timing for each group, most time first."""
     # Columns that never vary would only slow the grouping down.
-    varying = [key for key in keys if key == "name" or dispatches[key].n_unique() > 1]
+    varying = [key for key in keys if key == "name" or _varies(dispatches[key])]
     time = pl.col("duration_ns")
     later = time.slice(1)
     groups = dispatches.group_by(varying, maintain_order=True).agg(
@@ -85,6 +85,10 @@ def _timings(dispatches: pl.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
         row["warm_up_ns"] = whole(first_ns - row["median_ns"]) if is_warm_up else None
         row["total_ns"] = whole(row["total_ns"])
     return rows
+
+
+def _varies(column: pl.Series) -> bool:
+    return column.min() != column.max() or 0 < column.null_count() < len(column)
 
 
 def _main_caller(dispatches: pl.DataFrame, column: str) -> dict[str, str]:

@@ -11,8 +11,18 @@ END = (pl.col("start_ns") + pl.col("duration_ns").cast(pl.Int64)).alias("end_ns"
 def in_order(frame: pl.DataFrame) -> pl.DataFrame:
     """By start, and ties by length, so that the order of a file's rows does not show in any result."""
     step = pl.col("start_ns").diff()
-    is_ordered = frame.select(((step > 0) | ((step == 0) & (pl.col("duration_ns").diff() >= 0))).all()).item()
-    return frame if is_ordered else frame.sort("start_ns", "duration_ns", maintain_order=True)
+    if frame.select(((step > 0) | ((step == 0) & (pl.col("duration_ns").diff() >= 0))).all()).item():
+        return frame
+    if frame["start_ns"].has_nulls():
+        return frame.sort("start_ns", "duration_ns", maintain_order=True)
+    # Rows are nearly in order and ties are few, which makes this several times faster than a sort by two columns.
+    starts = frame["start_ns"].to_numpy()
+    order = starts.argsort(kind="stable")
+    is_repeat = np.diff(starts[order]) == 0
+    tied = np.flatnonzero(np.append(is_repeat, False) | np.append(False, is_repeat))
+    rows = order[tied]
+    order[tied] = rows[np.lexsort((frame["duration_ns"].gather(rows).fill_null(-1).to_numpy(), starts[rows]))]
+    return frame[order]
 
 
 def spans(frame: pl.DataFrame) -> tuple[Times, Times]:

@@ -65,7 +65,8 @@ def _split(activity: pl.DataFrame, gpu: Gpu) -> tuple[TimeSplit, pl.DataFrame]:
     is_pause &= np.count_nonzero(is_pause) <= _MOST_PAUSES
     wall_ns, idle_ns = int(ends.max() - starts[0]), int(gaps.sum())
     compute_ns, kernels_ns = (
-        covered(starts[kind <= up_to], ends[kind <= up_to]) for up_to in (_COMPUTE, _COMMUNICATION)
+        wall_ns - idle_ns if counts.all() else covered(starts[counts], ends[counts])
+        for counts in (kind <= _COMPUTE, kind <= _COMMUNICATION)
     )
     split = TimeSplit(
         gpu=gpu.label,
