@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gfxlens.hardware.targets import Target
+from gfxlens.isa.effects import Effects
 
 Rows = NDArray[np.intp]
 UNDECODED = 0
@@ -15,11 +16,19 @@ NO_ADDRESS = -1
 
 # One numbering for all register files. SGPRs keep their operand codes, so VCC is 106.
 FIRST_VGPR, FIRST_AGPR, REGISTERS = 256, 1280, 1536
+VCC, FIRST_TTMP, M0, EXEC, SCC = 106, 108, 124, 126, 253
+"""M0 has this number on every target, although gfx11 moved its code."""
 OPERAND_SLOTS = 6
 
 
 class Operands(Protocol):
     """Operand fields, worked out only for the rows that are asked about."""
+
+    def text(self, row: int, wave_size: int) -> str:
+        """As llvm-objdump prints it. Equal encodings cost one look-up."""
+
+    def effects(self, rows: Rows, wave_size: int) -> Effects:
+        """The registers that these rows read, write and kill."""
 
     def waits(self, rows: Rows) -> dict[str, NDArray[np.int16]]:
         """For wait instructions: by counter, how many operations may stay outstanding; -1 where it is not waited on.

@@ -92,6 +92,12 @@ class Flow:
         return rows
 
     @cached_property
+    def edges_by_tail(self) -> tuple[Rows, Rows]:
+        """The tails in ascending order, and their heads. A fall-through comes before a branch."""
+        order = np.argsort(self.edge_from, kind="stable")
+        return self.edge_from[order], self.edge_to[order]
+
+    @cached_property
     def loop_function(self) -> Rows:
         return self.function_of(self.block_start[self.loops.header])
 

@@ -11,15 +11,10 @@ from typing import NamedTuple
 from gfxlens.isa.code import FIRST_VGPR, REGISTERS
 from gfxlens.isa.listing_flow import CALLS, SET_PC, Line
 from gfxlens.isa.operand_text import VCC, Operation, Span, operations, split_operands
+from gfxlens.isa.text_effects import _ACCUMULATES, _KEEPS_SOME, _WRITES_HIGH, _WRITES_LOW
 
 LOW = (1 << REGISTERS) - 1
 _HIGH = LOW << REGISTERS
-_ACCUMULATES = re.compile(r"v_(dual_|pk_)?(f?mac_|dot\d(c|acc)_)|v_(smfmac|swmmac|cvt_pkaccum)|s_(addk|mulk|fmac)")
-_KEEPS_SOME = re.compile(
-    r"v_(writelane|movreld|cvt_(scalef32_)?(sr_)?(pk_)?(fp8|bf8|fp4)_)|s_(cmov|bitset|movreld)|v_interp_p2_f32"
-)
-_WRITES_LOW = re.compile(r"v_(fma|mad)_mixlo|.*_d16(_[ubi](8|16)|_x|_format_x)?$")
-_WRITES_HIGH = re.compile(r"v_(fma|mad)_mixhi|.*_d16_hi")
 _DESTINATION_OP_SEL = re.compile(r"op_sel:\[([01,]+),1\]")
 _DPP_SHIFT = re.compile(r" (row_sh[lr]|wave_sh[lr]|row_bcast):")
 _DPP_MASK = re.compile(r"(row|bank)_mask:0x[0-9a-e]")

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from gfxlens.hardware.targets import Target
 from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, OPERAND_SLOTS, REGISTERS, Rows
+from gfxlens.isa.effects import Effects
+from gfxlens.isa.text_effects import _roles, text_effects
 
 VCC = 106
 Span = tuple[int, int]
@@ -20,14 +22,6 @@ _COMMA = re.compile(r",(?![^\[(]{0,200}[\])])")  # without a bound, a line of co
 _REGISTER = re.compile(r"(?<![\w.$@])(?:(v|s|acc|a)(?:(\d{1,4})|\[(\d{1,4})(?::(\d{1,4}))?\])|(vcc\w*))(?![\w@])")
 _FILES = {"s": (0, VCC), "v": (FIRST_VGPR, FIRST_AGPR), "a": (FIRST_AGPR, REGISTERS), "acc": (FIRST_AGPR, REGISTERS)}
 _VCC_SPANS = {"vcc": (VCC, 2), "vcc_lo": (VCC, 1), "vcc_hi": (VCC + 1, 1)}
-_NO_RESULT = re.compile(
-    r"exp(ort)?$|tensor_|.*_(store|prefetch|load_lds|load_async)|"
-    r"s_(cmp|bitcmp|c?branch|set|wait|sleep|rfe|dcache|atc|add_pc|alloc|barrier_(?!signal_isfirst)|sendmsg(?!_rtn))"
-)
-_LDS_RESULT = re.compile(r"_(read|load|rtn|swizzle|b?permute|append|consume|ordered)")
-_RETURNS = re.compile(r"\b(glc|sc0)\b|TH_ATOMIC\w*_RETURN")
-_CARRY_OUT = re.compile(r"v_((add|sub|subrev)_co_|(addc|subb|subbrev)_|div_scale|mad_(co_)?[iu]64_)")
-_SWAP = re.compile(r"v_(swap|permlane\d+_swap)")
 _NAMED_COUNT = re.compile(r"([a-z]+cnt)(?:_sat)?\((\w+)\)")
 _NARROW_FORMAT = re.compile(r"\b(?:cbsz|blgp):[234]\b|\bmatrix_[ab]_fmt:MATRIX_FMT_[BF][FP][46]")
 _GFX12_BITS = {"loadcnt": 6, "storecnt": 6, "samplecnt": 6, "bvhcnt": 3, "expcnt": 3, "dscnt": 6, "kmcnt": 5}
@@ -95,24 +89,6 @@ def _operation(text: str) -> Operation:
     )
 
 
-def _roles(mnemonic: str, operands: int, text: str) -> tuple[int, int]:
-    """How many leading operands are written, and the first that is read."""
-    if mnemonic.startswith("v_"):
-        if _SWAP.match(mnemonic):
-            return 2, 0
-        if mnemonic.startswith("v_cmp") and operands == 2:  # from gfx10 on, v_cmpx writes only EXEC
-            return 0, 0
-        gfx8_carry = operands == 4 and mnemonic in ("v_add_u32", "v_sub_u32", "v_subrev_u32")
-        return (2, 2) if gfx8_carry or _CARRY_OUT.match(mnemonic) else (1, 1)
-    if mnemonic.startswith("ds_"):
-        return (1, 1) if _LDS_RESULT.search(mnemonic) else (0, 0)
-    if "_atomic_" in mnemonic:
-        if not _RETURNS.search(text):
-            return 0, 0
-        return (1, 1) if mnemonic.startswith(("global_", "flat_")) else (1, 0)  # the others return in place
-    return (0, 0) if _NO_RESULT.match(mnemonic) or " lds " in f"{text} " else (1, 1)
-
-
 def _counter_bits(target: Target) -> dict[str, int]:
     """LLVM's `Utils/AMDGPUBaseInfo.cpp`. A count of all ones waits for nothing."""
     if target.generation >= 12:
@@ -146,6 +122,13 @@ class TextOperands:
 
     def _at(self, rows: Rows) -> list[str]:
         return [self._texts[row] for row in rows]
+
+    def text(self, row: int, wave_size: int) -> str:
+        return self._texts[row]
+
+    def effects(self, rows: Rows, wave_size: int) -> Effects:
+
+        return text_effects(self._at(rows), wave_size)
 
     def waits(self, rows: Rows) -> dict[str, NDArray[np.int16]]:
         counts = [_wait_counts(text, self._target.generation) for text in self._at(rows)]

@@ -7,6 +7,7 @@ from gfxlens.isa.code import Rows
 from gfxlens.isa.decoder.encodings import is_gfx125
 from gfxlens.isa.decoder.registers import matrix_formats, vector_registers
 from gfxlens.isa.decoder.stream import Selection, Stream
+from gfxlens.isa.effects import Effects
 
 # By generation and counter: the first bit and the size of its field in s_waitcnt.
 _COMBINED = {
@@ -28,6 +29,12 @@ class WordOperands:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._target = stream.table.target
+
+    def text(self, row: int, wave_size: int) -> str:
+        raise NotImplementedError
+
+    def effects(self, rows: Rows, wave_size: int) -> Effects:
+        raise NotImplementedError
 
     def waits(self, rows: Rows) -> dict[str, NDArray[np.int16]]:
         chosen, generation = Selection(self._stream, rows), self._target.generation
