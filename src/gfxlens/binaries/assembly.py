@@ -46,6 +46,8 @@ class ListedKernels(Struct):
     listing: Listing
     target: str
     compiler: str | None
+    metadata: object
+    """The YAML document, if there is one."""
 
 
 def is_listing(file: InputFile) -> bool:
@@ -103,8 +105,10 @@ def read_listing(text: str, source: str, sidecar: bytes | None, target: str | No
     target_id = parse_target_id(stated, lenient=True)
     built_for = str(target_id), target_id.processor
     triton = read_sidecar(sidecar, source)
+    document = None
     if directives.descriptors or directives.metadata:
-        kernels = _declared_kernels(listing, source, built_for, triton)
+        document = _load_metadata(directives.metadata, source)
+        kernels = _declared_kernels(listing, document, source, built_for, triton)
     elif listing.target and any(line.mnemonic == "s_endpgm" for line in listing.lines):
         raise InputError(source, "cut off: a kernel has no .amdhsa_kernel block")
     else:
@@ -112,33 +116,43 @@ def read_listing(text: str, source: str, sidecar: bytes | None, target: str | No
     compiler = next(iter(directives.compilers), None)  # device libraries come after the user's code
     if triton.triton_version or (compiler is None and any(kernel.producer == "triton" for kernel in kernels)):
         compiler = compiler_name(triton)
-    return ListedKernels(kernels, listing, str(target_id), compiler)
+    return ListedKernels(kernels, listing, str(target_id), compiler, document)
 
 
-def _read_metadata(lines: list[str], source: str, part: type[T]) -> T:
+def _load_metadata(lines: list[str], source: str) -> object:
     import yaml
 
     if not lines:
         raise InputError(source, "cut off or incomplete: there is no .amdgpu_metadata block")
     try:
         # The base loader leaves all values as text, and accepts the `!str` that LLVM puts before a name such as `y`.
-        document = yaml.load("\n".join(lines).expandtabs(), yaml.BaseLoader)
-        return msgspec.convert(document, part, strict=False)
-    except (yaml.YAMLError, ValueError, OverflowError, msgspec.ValidationError, RecursionError) as error:
+        return yaml.load("\n".join(lines).expandtabs(), yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         # PyYAML passes on what `chr` raises for an escape beyond Unicode.
-        raise InputError(source, f"cut off or corrupt kernel metadata: {' '.join(str(error).split())}") from error
+        raise _corrupt_metadata(source, error) from error
+
+
+def _read_metadata(document: object, source: str, part: type[T]) -> T:
+    try:
+        return msgspec.convert(document, part, strict=False)
+    except (ValueError, OverflowError, msgspec.ValidationError, RecursionError) as error:
+        raise _corrupt_metadata(source, error) from error
+
+
+def _corrupt_metadata(source: str, error: Exception) -> InputError:
+    return InputError(source, f"cut off or corrupt kernel metadata: {' '.join(str(error).split())}")
 
 
 def _declared_kernels(
-    listing: Listing, source: str, built_for: tuple[str, str], triton: TritonMetadata
+    listing: Listing, document: object, source: str, built_for: tuple[str, str], triton: TritonMetadata
 ) -> list[Kernel]:
     directives, constants = listing.directives, TARGETS.get(built_for[1])
     symbols = _symbols(directives.definitions, constants)
     version = symbols.value(directives.code_object_version or "")
-    described = _read_metadata(directives.metadata, source, Metadata).kernels
+    described = _read_metadata(document, source, Metadata).kernels
     listed = {metadata.symbol.removesuffix(".kd"): metadata for metadata in described}
     has_triton_form = looks_like_triton(
-        described, directives.compilers, lambda: [_read_metadata(directives.metadata, source, Signatures)]
+        described, directives.compilers, lambda: [_read_metadata(document, source, Signatures)]
     )
     if missing := directives.descriptors.keys() - listed.keys():
         raise InputError(source, f"cut off or incomplete: the kernel {min(missing)} has no metadata")

@@ -1,6 +1,7 @@
 """Kernels with their machine code, whether that comes as a code object or as a listing."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from gfxlens.binaries import elf
@@ -10,8 +11,10 @@ from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.triton import read_sidecar
 from gfxlens.hardware.target_id import TargetId, parse_target_id
 from gfxlens.hardware.targets import TARGETS
+from gfxlens.isa.entry import Entry
 
 if TYPE_CHECKING:  # these load numpy, which listing kernels does without
+    from gfxlens.binaries.entries import ListedEntries, ObjectEntries
     from gfxlens.isa.code import Code
     from gfxlens.isa.listing import Line
 
@@ -32,6 +35,9 @@ class Program(Protocol):
     def sections(self, symbols: set[str]) -> Iterator[CodeSection]:
         """The decoded sections that hold any of these kernels. A target without tables has none."""
 
+    def entry(self, symbol: str) -> Entry | None:
+        """How this kernel's registers are set up. None where the input does not say, as in disassembly."""
+
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         """`file:line`, where there is debug information."""
 
@@ -40,6 +46,15 @@ class Program(Protocol):
 
 
 class ObjectProgram(CodeObject):
+    @cached_property
+    def _entries(self) -> "ObjectEntries":
+        from gfxlens.binaries.entries import ObjectEntries
+
+        return ObjectEntries(self)
+
+    def entry(self, symbol: str) -> Entry | None:
+        return self._entries.entry(symbol)
+
     def sections(self, symbols: set[str]) -> Iterator[CodeSection]:
         from gfxlens.isa.decoder import can_decode, decode
 
@@ -89,6 +104,15 @@ class ListedProgram:
 
     def kernels(self, device: TargetId | None = None) -> list[Kernel]:
         return self._listed.kernels
+
+    @cached_property
+    def _entries(self) -> "ListedEntries":
+        from gfxlens.binaries.entries import ListedEntries
+
+        return ListedEntries(self._listed.listing, self._listed.metadata, TARGETS.get(self.target.processor))
+
+    def entry(self, symbol: str) -> Entry | None:
+        return self._entries.entry(symbol)
 
     def sections(self, symbols: set[str]) -> Iterator[CodeSection]:
         listing = self._listed.listing

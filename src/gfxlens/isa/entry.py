@@ -20,7 +20,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     preloaded_dwords: int = 0
     """Arguments that arrive in registers."""
     start_offset_bytes: int = 0
-    """With preloading, the hardware skips a prologue of this size."""
+    """With preloading, the hardware skips a prologue of this size. Adding it to the kernel's address gives the address
+    of the first instruction that runs, also in assembly, whose addresses count four bytes for each instruction."""
     workgroup_id_registers: tuple[int | None, int | None, int | None] = (None, None, None)
     """On gfx12, y and z are the halves of one `ttmp` register."""
     workitem_dimensions: int = 1

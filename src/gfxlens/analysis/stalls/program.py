@@ -61,6 +61,9 @@ class TraceProgram:
     def sections(self, symbols: set[str]) -> Iterator[CodeSection]:
         yield CodeSection(self._code, {name: (at, 0) for name, at in self._listing.functions.items()})
 
+    def entry(self, symbol: str) -> None:
+        """A trace has no descriptors."""
+
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         return [self._locations.get(address) for address in addresses]
 
