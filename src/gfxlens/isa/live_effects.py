@@ -10,8 +10,17 @@ from typing import NamedTuple
 
 from gfxlens.isa.code import FIRST_VGPR, REGISTERS
 from gfxlens.isa.listing_flow import CALLS, SET_PC, Line
-from gfxlens.isa.operand_text import VCC, Operation, Span, operations, split_operands
-from gfxlens.isa.text_effects import _ACCUMULATES, _KEEPS_SOME, _WRITES_HIGH, _WRITES_LOW
+from gfxlens.isa.operand_text import (
+    _ACCUMULATES,
+    _KEEPS_SOME,
+    _WRITES_HIGH,
+    _WRITES_LOW,
+    VCC,
+    Operation,
+    Span,
+    operations,
+    split_operands,
+)
 
 LOW = (1 << REGISTERS) - 1
 _HIGH = LOW << REGISTERS

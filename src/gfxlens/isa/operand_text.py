@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gfxlens.hardware.targets import Target
 from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, OPERAND_SLOTS, REGISTERS, Rows
 from gfxlens.isa.effects import Effects
-from gfxlens.isa.text_effects import _roles, text_effects
+from gfxlens.isa.text_effects import text_effects
 
 VCC = 106
 Span = tuple[int, int]
@@ -26,6 +26,38 @@ _NAMED_COUNT = re.compile(r"([a-z]+cnt)(?:_sat)?\((\w+)\)")
 _NARROW_FORMAT = re.compile(r"\b(?:cbsz|blgp):[234]\b|\bmatrix_[ab]_fmt:MATRIX_FMT_[BF][FP][46]")
 _GFX12_BITS = {"loadcnt": 6, "storecnt": 6, "samplecnt": 6, "bvhcnt": 3, "expcnt": 3, "dscnt": 6, "kmcnt": 5}
 _GFX125_BITS = {"xcnt": 6, "asynccnt": 6, "tensorcnt": 6}
+_SWAP = re.compile(r"v_(swap|permlane\d+_swap)")
+_CARRY_OUT = re.compile(r"v_((add|sub|subrev)_co_|(addc|subb|subbrev)_|div_scale|mad_(co_)?[iu]64_)")
+_LDS_RESULT = re.compile(r"_(read|load|rtn|swizzle|b?permute|append|consume|ordered)")
+_RETURNS = re.compile(r"\b(glc|sc0)\b|TH_ATOMIC\w*_RETURN")
+_NO_RESULT = re.compile(
+    r"exp(ort)?$|tensor_|.*_(store|prefetch|load_lds|load_async)|"
+    r"s_(cmp|bitcmp|c?branch|set|wait|sleep|rfe|dcache|atc|add_pc|alloc|barrier_(?!signal_isfirst)|sendmsg(?!_rtn))"
+)
+_ACCUMULATES = re.compile(r"v_(dual_|pk_)?(f?mac_|dot\d(c|acc)_)|v_(smfmac|swmmac|cvt_pkaccum)|s_(addk|mulk|fmac)")
+_KEEPS_SOME = re.compile(
+    r"v_(writelane|movreld|cvt_(scalef32_)?(sr_)?(pk_)?(fp8|bf8|fp4)_)|s_(cmov|bitset|movreld)|v_interp_p2_f32"
+)
+_WRITES_HIGH = re.compile(r"v_(fma|mad)_mixhi|.*_d16_hi")
+_WRITES_LOW = re.compile(r"v_(fma|mad)_mixlo|.*_d16(_[ubi](8|16)|_x|_format_x)?$")
+
+
+def _roles(mnemonic: str, operands: int, text: str) -> tuple[int, int]:
+    """How many leading operands are written, and the first that is read."""
+    if mnemonic.startswith("v_"):
+        if _SWAP.match(mnemonic):
+            return 2, 0
+        if mnemonic.startswith("v_cmp") and operands == 2:  # from gfx10 on, v_cmpx writes only EXEC
+            return 0, 0
+        gfx8_carry = operands == 4 and mnemonic in ("v_add_u32", "v_sub_u32", "v_subrev_u32")
+        return (2, 2) if gfx8_carry or _CARRY_OUT.match(mnemonic) else (1, 1)
+    if mnemonic.startswith("ds_"):
+        return (1, 1) if _LDS_RESULT.search(mnemonic) else (0, 0)
+    if "_atomic_" in mnemonic:
+        if not _RETURNS.search(text):
+            return 0, 0
+        return (1, 1) if mnemonic.startswith(("global_", "flat_")) else (1, 0)  # the others return in place
+    return (0, 0) if _NO_RESULT.match(mnemonic) or " lds " in f"{text} " else (1, 1)
 
 
 class Operation(NamedTuple):
