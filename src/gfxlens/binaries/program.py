@@ -15,6 +15,7 @@ from gfxlens.isa.entry import Entry
 
 if TYPE_CHECKING:  # these load numpy, which listing kernels does without
     from gfxlens.binaries.entries import ListedEntries, ObjectEntries
+    from gfxlens.binaries.source_lines import SourceLines
     from gfxlens.isa.code import Code
     from gfxlens.isa.listing import Line
 
@@ -37,6 +38,9 @@ class Program(Protocol):
 
     def entry(self, symbol: str) -> Entry | None:
         """How this kernel's registers are set up. None where the input does not say, as in disassembly."""
+
+    def call_chains(self, addresses: Sequence[int]) -> list[tuple[str, ...]]:
+        """Each one's location, and then that of each call that it was inlined through, outermost last."""
 
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         """`file:line`, where there is debug information."""
@@ -75,10 +79,19 @@ class ObjectProgram(CodeObject):
             starts = sorted(address for address, _ in functions.values())
             yield CodeSection(decode(self.elf.content(section).data, span.start, self.constants, starts), functions)
 
-    def locations(self, addresses: Sequence[int]) -> list[str | None]:
-        from gfxlens.binaries.source_lines import source_lines
+    @cached_property
+    def _source_lines(self) -> "SourceLines | None":
+        if self.elf.named(".debug_line") is None:
+            return None
+        from gfxlens.binaries.source_lines import SourceLines
 
-        return source_lines(self, addresses) if self.elf.named(".debug_line") else [None] * len(addresses)
+        return SourceLines(self.elf)
+
+    def call_chains(self, addresses: Sequence[int]) -> list[tuple[str, ...]]:
+        return self._source_lines.call_chains(addresses) if addresses and self._source_lines else [()] * len(addresses)
+
+    def locations(self, addresses: Sequence[int]) -> list[str | None]:
+        return self._source_lines.locations(addresses) if addresses and self._source_lines else [None] * len(addresses)
 
     def lines(self, start: int, stop: int) -> "list[Line]":
         from gfxlens.binaries.disassembler import disassemble
@@ -118,6 +131,9 @@ class ListedProgram:
         listing = self._listed.listing
         if constants := TARGETS.get(self.target.processor):
             yield CodeSection(listing.code(constants), {name: (at, 0) for name, at in listing.functions.items()})
+
+    def call_chains(self, addresses: Sequence[int]) -> list[tuple[str, ...]]:
+        return self._listed.listing.call_chains(addresses)
 
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         by_address = {line.address: line.location for line in self._listed.listing.lines}

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
 import numpy as np
 from msgspec import Struct, field
@@ -11,6 +13,7 @@ from gfxlens.errors import InputError
 from gfxlens.hardware.targets import Target
 from gfxlens.isa.code import NO_ADDRESS, UNDECODED, Code
 from gfxlens.isa.expressions import Symbols
+from gfxlens.isa.listing_calls import calls_in
 from gfxlens.isa.listing_flow import Flow, Line
 from gfxlens.isa.operand_text import TextOperands, mnemonic_of
 
@@ -43,6 +46,12 @@ class Directives(Struct):
     definitions: dict[str, str] = field(default_factory=dict)
     metadata: list[str] = field(default_factory=list)
     """The lines of YAML."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The path of each `.file`, by its number."""
+    folder: str = ""
+    """That of the compilation."""
+    inlined: dict[int, str] = field(default_factory=dict)
+    """By address: the `.loc` line of each instruction that was inlined."""
     code_object_version: str | None = None
     compilers: list[str] = field(default_factory=list)
     names_triton: bool = False
@@ -60,6 +69,19 @@ class Listing(Struct):
     has_addresses: bool
     """If not, an instruction's address is 4 times its row."""
     directives: Directives
+
+    def call_chains(self, addresses: Sequence[int]) -> list[tuple[str, ...]]:
+        directives = self.directives
+        calls = cache(partial(calls_in, paths=set(directives.files.values()), folder=directives.folder))
+
+        def chain(address: int) -> tuple[str, ...]:
+            row = bisect_left(self.lines, address, key=lambda line: line.address)
+            location = (
+                self.lines[row].location if row < len(self.lines) and self.lines[row].address == address else None
+            )
+            return (location, *calls(directives.inlined.get(address, ""))) if location else ()
+
+        return list(map(chain, addresses))
 
     def code(self, target: Target) -> Code:
         opcodes = {"": UNDECODED}
@@ -124,10 +146,9 @@ class _Parser:
         self._pending: list[str] = []
         self._directives = Directives()
         self._descriptor: dict[str, str] = {}
-        self._files: dict[str, str] = {}
-        self._folder = ""
         self._target: str | None = None
         self._location: str | None = None
+        self._inlined: str | None = None
         self._shift = 0
         self._in_metadata = self._in_comment = False
 
@@ -138,6 +159,8 @@ class _Parser:
         for name in self._pending:
             self._labels.setdefault(name, []).append(len(self.lines))
         self._pending.clear()
+        if self._inlined:
+            self._directives.inlined[address] = self._inlined
         self.lines.append(Line(address, mnemonic_of(text) if INSTRUCTION.match(text) else "", text, self._location))
 
     def dumped_line(self, line: str) -> None:
@@ -194,13 +217,14 @@ class _Parser:
         directives = self._directives
         if name == ".loc":
             file, number, *_ = *rest.split(), "0", "0"
-            if number != "0" and file in self._files:
-                self._location = f"{self._files[file]}:{number}"
+            if number != "0" and file in directives.files:
+                self._location = f"{directives.files[file]}:{number}"
+                self._inlined = line if "@[" in line else None
         elif name == ".file" and rest[:1].isdigit():
             file, parts = rest.split()[0], _strings(line.partition(" source ")[0])[:2]
             if file == "0" and len(parts) == 2:
-                self._folder = parts[0]
-            self._files[file] = posixpath.join("" if file == "0" else self._folder, *parts)
+                directives.folder = parts[0]
+            directives.files[file] = posixpath.join("" if file == "0" else directives.folder, *parts)
         elif name == ".type" and rest.endswith("function"):
             self.declared.add(rest.rpartition(",")[0].strip('" '))
         elif name == ".amdhsa_kernel":

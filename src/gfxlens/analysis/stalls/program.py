@@ -64,6 +64,9 @@ class TraceProgram:
     def entry(self, symbol: str) -> None:
         """A trace has no descriptors."""
 
+    def call_chains(self, addresses: Sequence[int]) -> list[tuple[str, ...]]:
+        return [(location,) if location else () for location in self.locations(addresses)]
+
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         return [self._locations.get(address) for address in addresses]
 
