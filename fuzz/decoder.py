@@ -8,7 +8,8 @@ from gfxlens.binaries.code_object import CodeObject
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.decoder import decode
 from gfxlens.isa.flow import Flow
-from gfxlens.isa.loop_cost import describe_loop
+from gfxlens.isa.graph import FunctionGraph
+from gfxlens.isa.loop_cost import describe_loops
 from gfxlens.isa.scratch import scratch_rows
 
 _TARGETS = list(TARGETS.values())
@@ -41,5 +42,5 @@ def check(data, folder):
     for function in functions:
         flow.reached_from(function)
     scratch = scratch_rows(flow, functions)
-    for loop in range(min(len(flow.loop_function), 8)):
-        describe_loop(flow, loop, scratch, 64 if target.wave64 else 32)
+    for function in functions:
+        describe_loops(FunctionGraph(flow, function), scratch, 64 if target.wave64 else 32)

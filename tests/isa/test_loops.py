@@ -1,6 +1,7 @@
 """Loops and their cost, against graphs worked out by hand, LLVM's own loop comments, and real thread traces."""
 
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -13,9 +14,14 @@ from support.traces import EMPTY_SUBROUTINE, thread_traces
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.decoder import decode
 from gfxlens.isa.flow import Flow
+from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.listing import listing_from_rows
-from gfxlens.isa.loop_cost import describe_loop
+from gfxlens.isa.loop_cost import LoopCosts, describe_loops
 from gfxlens.isa.loops import find_loops
+
+
+def loops_of(flow):
+    return describe_loops(FunctionGraph(flow, 0), np.empty(0, np.intp), 64)
 
 
 def forest(edges):
@@ -53,8 +59,9 @@ def test_a_block_is_in_a_loop_exactly_if_it_reaches_itself(edges):
 def test_any_bytes_have_a_flow(data, target):
     flow = Flow(decode(data + b"\xff\xff\x82\xbf\xff\xff\xa0\xbf", 0, TARGETS[target]), [(0, 0)])
     assert (flow.block_stop - flow.block_start).sum() == len(flow.code)
-    for loop in range(len(flow.loops)):
-        assert describe_loop(flow, loop, np.empty(0, np.intp), 64).instructions >= flow.loop_instructions[loop]
+    loops = loops_of(flow)
+    assert list(loops) == list(range(len(flow.loops)))
+    assert all(loop.instructions >= flow.loop_instructions[number] for number, loop in loops.items())
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
@@ -95,7 +102,7 @@ def test_waits_see_the_loads_of_the_iteration_before():
         "s_cbranch_scc1 65531",
     ]
     code = listing_from_rows((4 * row, text) for row, text in enumerate([*texts, "s_endpgm"])).code(TARGETS["gfx942"])
-    (wait,) = describe_loop(Flow(code, [(0, 0)]), 0, np.empty(0, np.intp), 64).waits
+    (wait,) = loops_of(Flow(code, [(0, 0)]))[0].waits
     assert (wait.counter, wait.in_flight, wait.waits_for) == ("vmcnt", 3, [8, 4])
 
 
@@ -109,3 +116,44 @@ def test_tensiles_long_jump_closes_a_loop(llvm, tmp_path):
     code = decode((tmp_path / "k.bin").read_bytes(), 0, TARGETS["gfx950"])
     assert code.destination[-1] == 71 * 4 - 256 + 4
     assert len(Flow(code, [(0, 0)]).loops) == 1
+
+
+def test_waits_follow_a_block_that_is_out_of_line(cli, shared):
+    shown = cli("show", shared / "cases/thread_traces/block_out_of_line.csv", "-t", "gfx942", "-f", "json").json
+    assert {wait["address"]: wait["waits_for"] for wait in shown["loops"][0]["waits"]} == {16: [4, 24], 36: []}
+    assert {row["address"]: row["waits_for"] for row in shown["instructions"] if row["waits_for"]} == {16: [4, 24]}
+
+
+def dump(path, texts):
+    lines = [f"\t{text} // {4 * row:012X}: 00000000" for row, text in enumerate([*texts, "s_endpgm"])]
+    path.write_text("\n".join(["k.co:\tfile format elf64-amdgpu", "Disassembly of section .text:", "<k>:", *lines]))
+    return path
+
+
+@pytest.mark.parametrize(("depth", "has_note"), [(32, False), (33, True), (300, True)])
+def test_a_nest_beyond_the_limit_has_a_note(cli, tmp_path, depth, has_note):
+    closing = [f"s_cbranch_scc1 {-2 * level - 2 & 0xFFFF}" for level in range(depth)]
+    nest = dump(tmp_path / "nest.s", [*["s_nop 0"] * (depth + 1), *closing])
+    shown = cli("show", nest, "-t", "gfx942", "-f", "json").json
+    assert [loop["depth"] for loop in shown["loops"]] == list(range(1, 33))
+    assert any("deeper than 32 levels" in note for note in shown["missing"]) == has_note
+
+
+def test_a_loop_costs_the_same_however_many_there_are():
+    """The measure is the memory that describing needs beyond its result, which a pass over all rows would raise."""
+
+    def describe_last(loops):
+        texts = ["global_load_dword v1, v0, s[0:1]", "s_waitcnt vmcnt(0)", "s_cbranch_scc1 65533"] * loops
+        code = listing_from_rows((4 * row, text) for row, text in enumerate(texts)).code(TARGETS["gfx942"])
+        graph = FunctionGraph(Flow(code, [(0, 0)]), 0)
+        costs = LoopCosts(graph, np.arange(0, len(code), 3), 64)
+        costs.describe(0)
+        tracemalloc.start()
+        try:
+            return costs.describe(graph.loop_of[-1]), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    (_, few_bytes), (last, many_bytes) = describe_last(200), describe_last(5000)
+    assert (last.address, last.waits[0].waits_for) == (12 * 4999, [12 * 4999])
+    assert many_bytes < 1.5 * few_bytes

@@ -7,7 +7,8 @@ import numpy as np
 from gfxlens.analysis.stalls.program import TraceProgram
 from gfxlens.files.finding import list_files
 from gfxlens.hardware.targets import TARGETS
-from gfxlens.isa.loop_cost import describe_loop
+from gfxlens.isa.graph import FunctionGraph
+from gfxlens.isa.loop_cost import describe_loops
 from gfxlens.profiles.samples import code_json
 from gfxlens.profiles.source import ProfileFile
 
@@ -31,10 +32,10 @@ def thread_traces(shared):
         hits, latency = np.array([(row.cost.hits, row.cost.latency_cycles) for row in rows]).T
         repeated = np.flatnonzero(hits > 1.5 * hits[0])
         loops = []
-        for loop in range(len(flow.loops)):
+        for loop, described in describe_loops(FunctionGraph(flow, 0), repeated[:0], 64).items():
             body = flow.block_rows(flow.loop_blocks(loop, nested=True))
             iterations = hits[flow.block_start[flow.loops.header[loop]]]
             if iterations > 1.5 * hits[0]:
-                loops.append((describe_loop(flow, loop, body[:0], 64), latency[body].sum() / iterations))
+                loops.append((described, latency[body].sum() / iterations))
         stray = [(rows[row].text, rows[row].address, hits[row]) for row in repeated[flow.loop_of(repeated) < 0]]
         yield Trace(f"{case}/{path.parent.name.rpartition('_')[2]}", len(repeated), stray, loops)

@@ -13,10 +13,11 @@ from gfxlens.binaries.names import demangle, short_name
 from gfxlens.binaries.program import Program
 from gfxlens.isa.code import NO_ADDRESS, UNDECODED, Rows
 from gfxlens.isa.flow import Flow
+from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.listing import Line
 from gfxlens.isa.live import live_registers
-from gfxlens.isa.loop_cost import Loop, describe_loop
-from gfxlens.isa.loops import NO_LOOP
+from gfxlens.isa.loop_cost import Loop, describe_loops
+from gfxlens.isa.loops import MAX_DEPTH, NO_LOOP
 from gfxlens.isa.traits import Trait
 from gfxlens.profiles.samples.records import Cost
 
@@ -61,7 +62,8 @@ class CodeDetail(Struct):
 def describe_code(program: Program, kernel: Kernel, code: KernelCode, *, with_text: bool = True) -> CodeDetail:
     flow, detail = code.map.flow, CodeDetail()
     for function in code.reached:
-        rows = without_padding(flow, flow.function_rows(function))
+        graph = FunctionGraph(flow, function)
+        rows = without_padding(flow, graph.rows)
         listed = _instructions(program, code, rows)
         lines = _add_text(program, flow, rows, listed, detail.missing) if with_text else None
         if function == code.function:
@@ -71,9 +73,13 @@ def describe_code(program: Program, kernel: Kernel, code: KernelCode, *, with_te
             name = code.map.names.get(listed[0].address, f"function at {listed[0].address:#x}")
             detail.called_functions[short_name(demangle(name))] = listed
         detail.undecoded_bytes += 4 * int(np.count_nonzero(flow.code.opcode[rows] == UNDECODED))
-        detail.loops += _loops(code, function, listed, kernel.wave_size)
+        detail.loops += _loops(graph, code.map.scratch, listed, kernel.wave_size)
     if any(callee is None for function in code.reached for _, callee, _ in flow.calls.get(function, ())):
         detail.missing.append("It calls through a pointer, and that function's code is not counted.")
+    if not code.reached.keys().isdisjoint(flow.loop_function[flow.loops.merged].tolist()):
+        detail.missing.append(
+            f"Loops deeper than {MAX_DEPTH} levels are not listed, and count as part of the one around them."
+        )
     if detail.called_functions and detail.live_peak:
         detail.missing.append(
             "Live registers are counted in the kernel's own code, not in the functions that it calls."
@@ -147,14 +153,14 @@ def _add_live_registers(
     return LivePeak(int(live.peak_vgprs), peak.address, peak.location, dict(by_location.most_common()))
 
 
-def _loops(code: KernelCode, function: int, listed: list[ListedInstruction], wave_size: int) -> list[Loop]:
+def _loops(graph: FunctionGraph, scratch: Rows, listed: list[ListedInstruction], wave_size: int) -> list[Loop]:
     """Each loop before those inside it. A loop is placed at its last branch, which is the `for` line."""
-    flow = code.map.flow
-    found = np.flatnonzero(flow.loop_function == function).tolist()
-    loops = {loop.address: loop for loop in (describe_loop(flow, one, code.map.scratch, wave_size) for one in found)}
-    for one in listed:
-        if one.loop is not None and (one.destination is not None or loops[one.loop].location is None):
-            loops[one.loop].location = one.location
+    loops = {loop.address: loop for loop in describe_loops(graph, scratch, wave_size).values()}
+    for instruction in listed:
+        if instruction.loop is not None:
+            loop = loops[instruction.loop]
+            if instruction.destination is not None or loop.location is None:
+                loop.location = instruction.location
 
     def path(loop: Loop) -> tuple[int, ...]:
         return (*(() if loop.parent is None else path(loops[loop.parent])), loop.address)

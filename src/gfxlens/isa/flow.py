@@ -79,12 +79,7 @@ class Flow:
         return np.arange(self.function_start[function], self.function_start[function + 1])
 
     def loop_blocks(self, loop: int, *, nested: bool = False) -> Rows:
-        function = self.loop_function[loop]
-        first, stop = self.block_start.searchsorted(self.function_start[function : function + 2])
-        owner = self.loops.of_block[first:stop]
-        while nested and (deeper := (owner != NO_LOOP) & (self.loops.depth[owner] > self.loops.depth[loop])).any():
-            owner = np.where(deeper, self.loops.parent[owner], owner)
-        return np.flatnonzero(owner == loop) + int(first)
+        return self.loops.blocks(loop, nested=nested)
 
     def block_rows(self, blocks: Rows) -> Rows:
         lengths = self.block_stop[blocks] - self.block_start[blocks]

@@ -1,6 +1,7 @@
 """The part of a section's control flow that is one function, as lists to walk in Python."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,7 +13,7 @@ class FunctionGraph:
     """Blocks are numbered from 0 in address order. Rows and loops keep the section's numbers."""
 
     def __init__(self, flow: Flow, function: int, entry_row: int | None = None) -> None:
-        self.flow = flow
+        self.flow, self.function = flow, function
         self.first_row, self.stop_row = flow.function_start[function : function + 2].tolist()
         first, stop = flow.block_start.searchsorted([self.first_row, self.stop_row]).tolist()
         self.first_block = first
@@ -26,7 +27,8 @@ class FunctionGraph:
         own = slice(*tails.searchsorted([first, stop]))
         for tail, head in zip((tails[own] - first).tolist(), (heads[own] - first).tolist(), strict=True):
             self.successors[tail].append(head)
-        self.order = self._reverse_postorder(0 if entry_row is None else self.block_of(entry_row))
+        entry = 0 if entry_row is None else self.block_of(entry_row)
+        self.order = self._reverse_postorder(entry, set(range(len(self.starts))))
         """The blocks that can be reached, each before its successors unless a loop leads back."""
         self.position = [-1] * len(self.starts)
         """In `order`."""
@@ -57,17 +59,25 @@ class FunctionGraph:
     def rows(self) -> np.ndarray:
         return np.arange(self.first_row, self.stop_row)
 
-    def _reverse_postorder(self, entry: int) -> list[int]:
-        """Where there is a choice, it keeps the order of the code."""
-        if not self.starts:
+    def running_order(self, blocks: Iterable[int], first: int) -> list[int]:
+        """Some blocks, as `order` has them from `first`: compilers move blocks out of line, so addresses mislead.
+
+        Those that are reached only through a register have no edge, and follow in address order.
+        """
+        unseen = set(blocks)
+        return [block for root in [first, *sorted(unseen)] for block in self._reverse_postorder(root, unseen)]
+
+    def _reverse_postorder(self, entry: int, unseen: set[int]) -> list[int]:
+        """It takes the blocks out of `unseen`. Where there is a choice, it keeps the order of the code."""
+        if entry not in unseen:
             return []
-        seen, finished = {entry}, []
-        stack = [(entry, sorted(self.successors[entry]))]
+        unseen.remove(entry)
+        finished, stack = [], [(entry, sorted(self.successors[entry]))]
         while stack:
             waiting = stack[-1][1]
             if not waiting:
                 finished.append(stack.pop()[0])
-            elif (successor := waiting.pop()) not in seen:
-                seen.add(successor)
+            elif (successor := waiting.pop()) in unseen:
+                unseen.remove(successor)
                 stack.append((successor, sorted(self.successors[successor])))
         return finished[::-1]

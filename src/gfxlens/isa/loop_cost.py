@@ -1,16 +1,18 @@
 """What one iteration of a loop does, and the fewest cycles that it can take."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from gfxlens.isa.code import Rows
 from gfxlens.isa.flow import Flow
+from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.loops import NO_LOOP
 from gfxlens.isa.traits import Trait
-from gfxlens.isa.waits import Wait, simulate_waits
+from gfxlens.isa.waits import Wait, WaitQueues
 
 _BOUND_UNITS = ("matrix", "valu", "lds", "vmem", "issue")
 
@@ -42,73 +44,103 @@ class Loop(Struct, kw_only=True):
     cycles_by_unit: dict[str, int]
 
 
-def describe_loop(flow: Flow, loop: int, scratch: Rows, wave_size: int) -> Loop:
-    code, forest = flow.code, flow.loops
-    blocks = flow.loop_blocks(loop, nested=True)
-    own_rows = flow.block_rows(blocks)
-    rows = np.concatenate([own_rows, *map(flow.function_rows, _called_from(flow, loop, own_rows))])
-    is_scratch = np.isin(rows, scratch)
+def describe_loops(graph: FunctionGraph, scratch: Rows, wave_size: int) -> dict[int, Loop]:
+    """Every loop of a function, by its number in the flow. An outer loop comes before those inside it."""
+    loops = sorted(set(graph.loop_of) - {NO_LOOP})  # each loop's header is its own
+    if not loops:
+        return {}
+    costs = LoopCosts(graph, scratch, wave_size)
+    return {loop: costs.describe(loop) for loop in loops}
+
+
+class LoopCosts:
+    """What concerns the whole function is worked out once, so that a loop takes time in step with its own size."""
+
+    def __init__(self, graph: FunctionGraph, scratch: Rows, wave_size: int) -> None:
+        self._graph, self._flow, self._wave_size = graph, graph.flow, wave_size
+        self._scratch = set(scratch.tolist())
+        self._waits = WaitQueues(graph)
+        self._block_cycles = _block_cycles(graph)
+        calls = self._flow.calls.get(graph.function, ())
+        self._callees = {row: callee for row, callee, _ in calls if callee is not None}
+
+    def describe(self, loop: int) -> Loop:
+        graph, code, forest = self._graph, self._flow.code, self._flow.loops
+        blocks = (forest.blocks(loop, nested=True) - graph.first_block).tolist()
+        header, parent = self._header(loop), int(forest.parent[loop])
+        own_rows = [row for block in blocks for row in range(graph.starts[block], graph.stops[block])]
+        rows = own_rows + self._called_rows(own_rows)
+        work = _work(self._flow, [row for row in rows if row not in self._scratch], self._wave_size)
+        if scratch_accesses := len(self._scratch.intersection(rows)):
+            work.mix["scratch"] = scratch_accesses
+        cycles = {
+            unit: _cheapest_cycle(graph.successors, {block: costs[block] for block in blocks}, header)
+            for unit, costs in self._block_cycles.items()
+        }
+        bound_by = max(cycles, key=cycles.__getitem__)
+        return Loop(
+            address=int(code.address[graph.starts[header]]),
+            first_address=int(code.address[own_rows[0]]),
+            last_address=int(code.address[own_rows[-1]]),
+            depth=int(forest.depth[loop]),
+            parent=None if parent == NO_LOOP else int(code.address[graph.starts[self._header(parent)]]),
+            instructions=len(rows),
+            mix=dict(work.mix.most_common()),
+            loads=dict(sorted(work.loads.items())),
+            stores=dict(sorted(work.stores.items())),
+            scratch_accesses=scratch_accesses,
+            flops=work.flops,
+            memory_bytes=self._wave_size * sum(width * number for width, number in (work.loads + work.stores).items()),
+            lds_bytes=work.lds_bytes,
+            waits=self._waits.run(blocks, header, repeats=True),
+            min_cycles=cycles[bound_by],
+            bound_by=bound_by,
+            cycles_by_unit=cycles,
+        )
+
+    def _header(self, loop: int) -> int:
+        return int(self._flow.loops.header[loop] - self._graph.first_block)
+
+    def _called_rows(self, rows: list[int]) -> list[int]:
+        callees = {self._callees[row] for row in rows if row in self._callees}
+        reached = {function for callee in callees for function in self._flow.reached_from(callee)}
+        reached.discard(self._graph.function)
+        return [row for function in sorted(reached) for row in self._flow.function_rows(function).tolist()]
+
+
+class _Work(NamedTuple):
+    mix: Counter[str]
+    loads: Counter[int]
+    stores: Counter[int]
+    flops: int
+    lds_bytes: int
+
+
+def _work(flow: Flow, rows: list[int], wave_size: int) -> _Work:
     mix, loads, stores = Counter[str](), Counter[int](), Counter[int]()
     flops = lds_bytes = 0
-    for opcode, number in Counter(code.opcode[rows[~is_scratch]].tolist()).items():
-        facts, bits = flow.traits.facts(opcode), flow.traits.bits[opcode]
+    for opcode, number in Counter(flow.code.opcode[rows].tolist()).items():
+        facts, bits = flow.traits.facts(opcode), int(flow.traits.bits[opcode])
         mix[facts.unit or "undecoded"] += number
         flops += number * (facts.matrix.flops if facts.matrix else facts.flops_per_lane * wave_size)
         if facts.bytes_per_lane and bits & (Trait.LOAD | Trait.STORE):
             (loads if bits & Trait.LOAD else stores)[facts.bytes_per_lane] += number
         elif bits & Trait.LDS:
             lds_bytes += number * (facts.bytes_per_lane or 0) * wave_size
-    if is_scratch.any():
-        mix["scratch"] = int(is_scratch.sum())
-    header_row = flow.block_start[forest.header[loop]]
-    parent = forest.parent[loop]
-    cycles = _fewest_cycles(flow, blocks, int(forest.header[loop]))
-    bound_by = max(cycles, key=cycles.__getitem__)
-    return Loop(
-        address=int(code.address[header_row]),
-        first_address=int(code.address[own_rows[0]]),
-        last_address=int(code.address[own_rows[-1]]),
-        depth=int(forest.depth[loop]),
-        parent=None if parent == NO_LOOP else int(code.address[flow.block_start[forest.header[parent]]]),
-        instructions=len(rows),
-        mix=dict(mix.most_common()),
-        loads=dict(sorted(loads.items())),
-        stores=dict(sorted(stores.items())),
-        scratch_accesses=mix["scratch"],
-        flops=flops,
-        memory_bytes=wave_size * sum(width * number for width, number in (loads + stores).items()),
-        lds_bytes=lds_bytes,
-        waits=simulate_waits(flow, np.roll(own_rows, -int(own_rows.searchsorted(header_row))), repeats=True),
-        min_cycles=cycles[bound_by],
-        bound_by=bound_by,
-        cycles_by_unit=cycles,
-    )
+    return _Work(mix, loads, stores, flops, lds_bytes)
 
 
-def _called_from(flow: Flow, loop: int, rows: Rows) -> list[int]:
-    function = int(flow.loop_function[loop])
-    callees = {callee for row, callee, _ in flow.calls.get(function, ()) if callee is not None and row in rows}
-    return sorted({reached for callee in callees for reached in flow.reached_from(callee)} - {function})
-
-
-def _fewest_cycles(flow: Flow, blocks: Rows, header: int) -> dict[str, int]:
-    """For each unit, the cheapest way from the header back to it. Calls count as nothing, which keeps it a bound."""
-    rows = flow.block_rows(blocks)
+def _block_cycles(graph: FunctionGraph) -> dict[str, list[int]]:
+    """By unit, the cycles of each block. Calls count as nothing, which keeps the sum a lower bound."""
+    flow, rows = graph.flow, graph.rows
     opcodes, inverse = np.unique(flow.code.opcode[rows], return_inverse=True)
     costs = np.array([_cycles(flow, opcode, narrow=False) for opcode in opcodes.tolist()])[inverse]
     for index, opcode in enumerate(opcodes.tolist()):
         if "f8f6f4" in flow.code.mnemonics[opcode]:
             at = np.flatnonzero(inverse == index)
             costs[at[flow.code.operands.has_narrow_matrix_inputs(rows[at])]] = _cycles(flow, opcode, narrow=True)
-    by_block = np.add.reduceat(costs, rows.searchsorted(flow.block_start[blocks]))
-    inside = np.isin(flow.edge_from, blocks) & np.isin(flow.edge_to, blocks)
-    successors = defaultdict(list)
-    for tail, head in zip(flow.edge_from[inside].tolist(), flow.edge_to[inside].tolist(), strict=True):
-        successors[tail].append(head)
-    return {
-        unit: _cheapest_cycle(successors, dict(zip(blocks.tolist(), column, strict=True)), header)
-        for unit, column in zip(_BOUND_UNITS, by_block.T.tolist(), strict=True)
-    }
+    by_block = np.add.reduceat(costs, np.array(graph.starts) - graph.first_row)
+    return dict(zip(_BOUND_UNITS, by_block.T.tolist(), strict=True))
 
 
 def _cycles(flow: Flow, opcode: int, *, narrow: bool) -> list[int]:
@@ -123,13 +155,14 @@ def _cycles(flow: Flow, opcode: int, *, narrow: bool) -> list[int]:
     return [*(busy if unit == facts.unit else 0 for unit in _BOUND_UNITS[:-1]), issue]
 
 
-def _cheapest_cycle(successors: dict[int, list[int]], cost: dict[int, int], header: int) -> int:
-    """Dijkstra's search."""
+def _cheapest_cycle(successors: list[list[int]], cost: dict[int, int], header: int) -> int:
+    """The cheapest way from the header back to it, through the blocks that have a cost: Dijkstra's search."""
     frontier, seen = [(cost[header], header)], {header}
     while True:
         total, block = heapq.heappop(frontier)
         if header in successors[block]:
             return total
-        for successor in set(successors[block]) - seen:
-            seen.add(successor)
-            heapq.heappush(frontier, (total + cost[successor], successor))
+        for successor in successors[block]:
+            if successor in cost and successor not in seen:
+                seen.add(successor)
+                heapq.heappush(frontier, (total + cost[successor], successor))

@@ -6,6 +6,7 @@ functions of a code object go through this together, one level at a time.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -14,7 +15,7 @@ import rustworkx
 from gfxlens.isa.code import Rows
 
 NO_LOOP = -1
-_MAX_DEPTH = 32  # deeper nests are left merged, so that a corrupt file cannot take quadratic time
+MAX_DEPTH = 32  # deeper nests are left merged, so that a corrupt file cannot take quadratic time
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class LoopForest:
     """1 for an outermost loop."""
     of_block: Rows
     """By block: the innermost loop that holds it, or NO_LOOP."""
+    merged: Rows
+    """The loops of depth MAX_DEPTH that have more inside them, which were not told apart."""
 
     def __len__(self) -> int:
         return len(self.header)
@@ -40,12 +43,40 @@ class LoopForest:
             np.add.at(totals, self.parent[level], totals[level])
         return totals
 
+    def blocks(self, loop: int, *, nested: bool = False) -> Rows:
+        """In ascending order. The time that this takes depends on the loop alone."""
+        loops = [loop]
+        for outer in loops if nested else ():
+            loops += self._children.of(outer).tolist()
+        return np.sort(np.concatenate([self._own_blocks.of(inner) for inner in loops]))
+
+    @cached_property
+    def _own_blocks(self) -> "_Members":
+        return _Members(self.of_block, len(self))
+
+    @cached_property
+    def _children(self) -> "_Members":
+        return _Members(self.parent, len(self))
+
+
+class _Members:
+    """The indices at which an array names each loop."""
+
+    def __init__(self, owners: Rows, loops: int) -> None:
+        owned = np.flatnonzero(owners != NO_LOOP)
+        self._indices = owned[np.argsort(owners[owned], kind="stable")]
+        self._starts = np.bincount(owners[owned] + 1, minlength=loops + 1).cumsum()
+
+    def of(self, loop: int) -> Rows:
+        return self._indices[self._starts[loop] : self._starts[loop + 1]]
+
 
 def find_loops(blocks: int, sources: Rows, targets: Rows) -> LoopForest:
     of_block = np.full(blocks, NO_LOOP, np.intp)
     headers, parents, depths = ([np.empty(0, np.intp)] for _ in range(3))
     found, tails, heads = 0, sources, targets
-    for depth in range(1, _MAX_DEPTH + 1):
+    merged = np.empty(0, np.intp)
+    for depth in range(1, MAX_DEPTH + 2):
         tails, heads = _under_backward_edges(blocks, tails, heads)
         if not len(tails):
             break
@@ -53,6 +84,9 @@ def find_loops(blocks: int, sources: Rows, targets: Rows) -> LoopForest:
         inside = component[tails] == component[heads]
         tails, heads = tails[inside], heads[inside]
         members = np.flatnonzero(np.bincount(tails, minlength=blocks))
+        if depth > MAX_DEPTH:
+            merged = np.unique(of_block[members])
+            break
         is_entry = np.zeros(blocks, np.bool_)
         is_entry[targets[component[sources] != component[targets]]] = True
         entries_first = members[np.argsort(~is_entry[members], kind="stable")]
@@ -64,7 +98,7 @@ def find_loops(blocks: int, sources: Rows, targets: Rows) -> LoopForest:
         of_block[members] = found + np.searchsorted(labels, component[members])
         goes_on = heads != header[of_block[heads] - found]
         tails, heads, found = tails[goes_on], heads[goes_on], found + len(header)
-    return LoopForest(np.concatenate(headers), np.concatenate(parents), np.concatenate(depths), of_block)
+    return LoopForest(np.concatenate(headers), np.concatenate(parents), np.concatenate(depths), of_block, merged)
 
 
 def _under_backward_edges(blocks: int, tails: Rows, heads: Rows) -> tuple[Rows, Rows]:

@@ -7,52 +7,39 @@ import numpy as np
 from gfxlens.analysis.stalls.records import TracedLoop
 from gfxlens.isa.code import NO_ADDRESS, Rows
 from gfxlens.isa.flow import Flow
-from gfxlens.isa.loop_cost import describe_loop
-from gfxlens.isa.waits import simulate_waits
+from gfxlens.isa.graph import FunctionGraph
+from gfxlens.isa.loop_cost import describe_loops
+from gfxlens.isa.waits import Wait, WaitQueues
 from gfxlens.profiles.samples.records import Row, Trace, total
 
 
 class TracedCode:
     def __init__(self, trace: Trace, flow: Flow) -> None:
         self.flow = flow
-        self._by_row = dict(zip(flow.row_at(np.array(trace.addresses, np.int64)).tolist(), trace.rows, strict=True))
+        rows = flow.row_at(np.array(trace.addresses, np.int64))
+        self._graph = FunctionGraph(flow, int(flow.function_of(rows[:1])[0]))
+        self._by_row = dict(zip(rows.tolist(), trace.rows, strict=True))
         # Samples miss most of what ran, so there every instruction counts.
-        self._ran = np.array([row for row, one in self._by_row.items() if one.cost.hits != 0], np.intp)
+        ran = {row for row, traced in self._by_row.items() if traced.cost.hits != 0}
+        self._skipped = set(self._graph.rows.tolist()) - ran
         self._waves = trace.rows[0].cost.hits
         headers = flow.block_start[flow.loops.header].tolist()
-        ran = set(self._ran.tolist())
         self._headers = {loop: header for loop, header in enumerate(headers) if header in ran}
 
-    def _body(self, loop: int) -> Rows:
-        return np.intersect1d(self.flow.block_rows(self.flow.loop_blocks(loop, nested=True)), self._ran)
+    def _that_ran(self, rows: Rows) -> Rows:
+        return np.array([row for row in rows.tolist() if row not in self._skipped], np.intp)
 
-    def _in_running_order(self, rows: Rows, first: int) -> Rows:
-        """Blocks in reverse postorder from `first`: compilers move blocks out of line, so addresses mislead."""
-        blocks = self.flow.block_of(rows)
-        unseen, successors = set(blocks.tolist()), defaultdict(list)
-        for tail, head in sorted(zip(self.flow.edge_from.tolist(), self.flow.edge_to.tolist(), strict=True)):
-            successors[tail].append(head)
-        order: list[int] = []
-        # Code reached only through a register has no edge, and follows in address order.
-        for root in [int(blocks[rows.searchsorted(first)]), *sorted(unseen)]:
-            stack, finished = [root] if root in unseen else [], []
-            while stack:
-                unseen.discard(stack[-1])
-                if heads := [head for head in successors[stack[-1]] if head in unseen]:
-                    stack.append(heads[-1])
-                else:
-                    finished.append(stack.pop())
-            order += reversed(finished)
-        ordered = self.flow.block_rows(np.array(order, np.intp))
-        return ordered[np.isin(ordered, rows)]
+    def _body(self, loop: int) -> Rows:
+        return self._that_ran(self.flow.block_rows(self.flow.loop_blocks(loop, nested=True)))
 
     def loops(self, lost: int) -> list[TracedLoop]:
         """Those that ran, costliest first."""
         loops = []
+        bounds = describe_loops(self._graph, np.empty(0, np.intp), self.flow.code.target.default_wave_size)
         for loop, header in self._headers.items():
             body = self._body(loop)
             cost = total([self._by_row[row].cost for row in body.tolist()])
-            bound = describe_loop(self.flow, loop, body[:0], self.flow.code.target.default_wave_size)
+            bound = bounds[loop]
             own = body[self.flow.loop_of(body) == loop]
             branches = own[self.flow.code.destination[own] != NO_ADDRESS].tolist()
             iterations = self._by_row[header].cost.hits
@@ -74,18 +61,23 @@ class TracedCode:
 
     def waited_for(self) -> dict[int | None, list[Row]]:
         """By the wait's address. In a loop that repeats it is the steady state; code that never ran is passed over."""
-        if not len(self._ran):
+        ran = self._that_ran(self._graph.rows)
+        if not len(ran):
             return {}
-        passes = [simulate_waits(self.flow, self._in_running_order(self._ran, int(self._ran[0])), repeats=False)]
-        for loop in sorted(self._headers, key=lambda loop: int(self.flow.loops.depth[loop])):
-            header, body = self._headers[loop], self._body(loop)
+        queues, block_of = WaitQueues(self._graph), self._graph.block_of
+
+        def run(rows: Rows, first: int, *, repeats: bool) -> list[Wait]:
+            return queues.run(map(block_of, rows.tolist()), block_of(first), repeats=repeats, skipped=self._skipped)
+
+        passes = [run(ran, int(ran[0]), repeats=False)]
+        for loop, header in self._headers.items():  # outer loops come first
             if self._waves is None or (self._by_row[header].cost.hits or 0) > self._waves:
-                passes.append(simulate_waits(self.flow, self._in_running_order(body, header), repeats=True))
+                passes.append(run(self._body(loop), header, repeats=True))
         by_address = {row.address: row for row in self._by_row.values()}
         waited: dict[int | None, list[Row]] = {}
         for waits in passes:
             found: dict[int | None, list[int]] = defaultdict(list)
             for wait in waits:
                 found[wait.address] += wait.waits_for
-            waited |= {at: [by_address[one] for one in dict.fromkeys(ones)] for at, ones in found.items() if ones}
+            waited |= {at: [*map(by_address.__getitem__, dict.fromkeys(ends))] for at, ends in found.items() if ends}
         return waited
