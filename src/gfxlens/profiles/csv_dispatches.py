@@ -7,6 +7,7 @@ import polars as pl
 from gfxlens.profiles.csv_table import Kind, Table
 from gfxlens.profiles.launches import kernel_name, workgroups
 from gfxlens.profiles.profile import DISPATCHES, conform
+from gfxlens.profiles.workgroup_shapes import packed_shape
 from gfxlens.wording import count
 
 Columns = dict[str, tuple[str, Kind]]
@@ -74,6 +75,7 @@ def dispatches(rows: pl.DataFrame, agents: Collection[str]) -> pl.DataFrame:
     frame = rows.with_columns(gpu=gpu_index(pl.col("agent"), agents)).with_columns(
         name=pl.col("name").replace_strict(names["name"], names["plain"]),
         workgroups=workgroups([pl.col(f"items_{axis}") for axis in axes], list(threads)),
-        workgroup_size=workgroup_size.cast(pl.Int32, strict=False),
+        workgroup_size=workgroup_size.cast(pl.Int16, strict=False),
+        workgroup_shape=packed_shape(threads) if len(threads) == 3 else None,
     )
     return conform(DISPATCHES, frame).sort("start_ns", maintain_order=True, nulls_last=True)

@@ -13,9 +13,10 @@ from msgspec import Meta, Struct
 Dimensions = tuple[Annotated[int, Meta(ge=0)], ...]
 Sizes = tuple[Dimensions, Dimensions]
 """`grid` and `block` as recorded, empty when absent."""
-Shape = tuple[int | None, int | None]
-"""The workgroups and their size."""
+Shape = tuple[int | None, int | None, int | None, int | None, int | None]
+"""The workgroups, their size, and their threads along x, y and z."""
 
+_UNKNOWN: Shape = (None, None, None, None, None)
 _MAX_WORKGROUP_SIZE = 1024
 _IN_WORK_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _IN_WORKGROUPS = (
@@ -49,7 +50,7 @@ def shapes(launches: set[Launch], is_sdk: bool) -> dict[Launch, Shape]:
     if is_sdk and not any(prod(launch.sizes[0]) > _MAX_WORKGROUP_SIZE for launch in launches):
         has_records = any(launch.is_from_dispatch_record and launch.on_call[1] for launch in launches)
         if not has_records:
-            return dict.fromkeys(launches, (None, None))  # either order would be valid
+            return dict.fromkeys(launches, _UNKNOWN)  # either order would be valid
     return {
         launch: _shape(*launch.sizes, False if is_sdk and launch.is_from_dispatch_record else _in_items(launch.call))
         for launch in launches
@@ -75,9 +76,10 @@ def _in_items(call: str) -> bool | None:
 
 def _shape(grid: Dimensions, block: Dimensions, in_work_items: bool | None) -> Shape:
     if not block or not 0 < prod(block) <= _MAX_WORKGROUP_SIZE:
-        return None, None
+        return _UNKNOWN
+    x, y, z = block if len(block) == 3 else (None, None, None)
     if in_work_items is None or len(grid) != len(block):
-        return None, prod(block)
+        return None, prod(block), x, y, z
     if in_work_items:
         grid = tuple(-(-items // threads) for items, threads in zip(grid, block, strict=True))
-    return prod(grid) or None, prod(block)
+    return prod(grid) or None, prod(block), x, y, z

@@ -16,7 +16,8 @@ DISPATCHES: Schema = {
     "thread": pl.Int32,  # the host thread that launched it
     "correlation": pl.Int64,  # shared with the API call that launched it, within one process
     "workgroups": pl.Int64,  # all dimensions multiplied
-    "workgroup_size": pl.Int32,
+    "workgroup_size": pl.Int16,
+    "workgroup_shape": pl.Int16,  # as `workgroup_shapes` packs it; null for formats that record only the size
     "lds_bytes": pl.Int32,  # static plus dynamic
     "static_lds_bytes": pl.Int32,  # for formats that record only this part
     "scratch_bytes": pl.Int32,  # per thread

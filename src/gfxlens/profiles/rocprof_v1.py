@@ -6,6 +6,7 @@ from gfxlens.hardware.devices import Device
 from gfxlens.profiles import launches
 from gfxlens.profiles.csv_companions import Companions
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, Gpu, Profile, Schema, conform
+from gfxlens.profiles.workgroup_shapes import packed_shape
 
 # rocprof's name for each column.
 _SPAN = {"start_ns": "BeginNs", "end_ns": "EndNs", "process": "pid", "thread": "tid"}
@@ -99,6 +100,7 @@ def _launched(operations: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
     return _with_arguments(operations, calls).with_columns(
         workgroups=pl.coalesce(grid[0] * grid[1] * grid[2], launches.workgroups(items, local)),
         workgroup_size=pl.coalesce(block[0] * block[1] * block[2], local[0] * local[1] * local[2]),
+        workgroup_shape=pl.coalesce(packed_shape(block), packed_shape(local)),
     )
 
 

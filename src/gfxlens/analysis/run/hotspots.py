@@ -8,8 +8,9 @@ import polars as pl
 from gfxlens.analysis.run.kinds import kinds_in
 from gfxlens.analysis.run.records import Hotspot, Launch, whole
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.workgroup_shapes import unpacked_shape
 
-_SHAPE = ["workgroups", "workgroup_size", "lds_bytes", "static_lds_bytes", "scratch_bytes"]
+_SHAPE = ["workgroups", "workgroup_size", "workgroup_shape", "lds_bytes", "static_lds_bytes", "scratch_bytes"]
 _REGISTERS = ["allocated_vgprs", "allocated_sgprs"]
 _PERCENTILES = {"p10_ns": 0.1, "median_ns": 0.5, "p90_ns": 0.9}
 _WARM_UP_FACTOR = 2
@@ -29,6 +30,7 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
         name, (target, compute_units) = row.pop("name"), models[row.pop("model")]
         static_bytes, has_all_lds = row.pop("static_lds_bytes"), row["lds_bytes"] is not None
         row["lds_bytes"] = row["lds_bytes"] if has_all_lds else static_bytes
+        row["workgroup_shape"] = unpacked_shape(row["workgroup_shape"], row["workgroup_size"])
         launches[name].append(
             Launch(**row, target=target, compute_units=compute_units or None, has_all_lds=has_all_lds)
         )

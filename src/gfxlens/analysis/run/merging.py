@@ -49,7 +49,8 @@ def finish(total: RunSummary) -> None:
 
 
 def _shape(launch: Launch) -> tuple[object, ...]:
-    return launch.target, launch.workgroups, launch.workgroup_size, launch.lds_bytes, launch.allocated_vgprs
+    workgroup = launch.workgroup_size, launch.workgroup_shape
+    return launch.target, launch.workgroups, workgroup, launch.lds_bytes, launch.allocated_vgprs
 
 
 def _sum(one: float | None, other: float | None) -> float | None:

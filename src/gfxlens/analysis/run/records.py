@@ -47,6 +47,8 @@ class Launch(Timing, kw_only=True):
     target: str | None
     workgroups: int | None
     workgroup_size: int | None
+    workgroup_shape: tuple[int, int, int] | None = None
+    """The threads along x, y and z. None if the profile records only their product."""
     lds_bytes: int | None
     has_all_lds: bool
     """False if dynamic LDS was not recorded, which makes the occupancy an upper bound."""

@@ -17,6 +17,7 @@ from gfxlens.profiles.kineto_devices import Properties, are_alike, describe
 from gfxlens.profiles.kineto_grids import Dimensions, Launch, shapes
 from gfxlens.profiles.profile import API_CALLS, COLLECTIVES, COPIES, DISPATCHES, RANGES, Gpu, Profile, Schema, conform
 from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.workgroup_shapes import packed_shape
 
 # The capitalised categories are those of PyTorch 1.
 _ROLES = {
@@ -214,7 +215,7 @@ def _profile(file: ProfileFile, trace: _Trace, activities: dict[str, list[_Activ
         (call.name, call.start_ns, call.duration_ns, call.process, call.thread, call.arguments.correlation)
         for call in calls
     ]
-    columns = dict.fromkeys(("gpu", "thread", "correlation", "workgroups", "workgroup_size"), pl.Int64)
+    columns = dict.fromkeys(("gpu", "thread", "correlation", "workgroups", "workgroup_size", *"xyz"), pl.Int64)
     dispatches = _frame(DISPATCHES, dispatch_rows, **columns)
     return Profile(
         sources=[file.file.name],
@@ -234,7 +235,8 @@ def _profile(file: ProfileFile, trace: _Trace, activities: dict[str, list[_Activ
 def _frame(schema: Schema, rows: Sequence[tuple[object, ...]], **columns: type[pl.DataType]) -> pl.DataFrame:
     frame = table({**_SPAN, **columns}, rows).with_columns(pl.when(pl.col("duration_ns") >= 0).then("duration_ns"))
     if schema is DISPATCHES:
-        frame = frame.with_columns(launches.kernel_name(pl.col("name")))
+        shape = packed_shape([pl.col(axis) for axis in "xyz"])
+        frame = frame.with_columns(launches.kernel_name(pl.col("name")), workgroup_shape=shape)
     return conform(schema, frame)
 
 

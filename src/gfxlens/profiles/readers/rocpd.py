@@ -16,7 +16,13 @@ from gfxlens.profiles.database import Database, open_database, quoted
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
 from gfxlens.profiles.rocpd_passes import Recording, combine
 from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.workgroup_shapes import packed_shape
 
+_AXIS_VALUES = 1 << 16  # a dispatch packet has 16 bits for each of the workgroup's axes
+# Less one, so that the usual y and z add no digits to the text that leaves SQLite.
+_PACKED_WORKGROUP = (
+    f"workgroup_size_x + {_AXIS_VALUES} * (workgroup_size_y - 1 + {_AXIS_VALUES} * (workgroup_size_z - 1))"
+)
 _DISPATCH_TABLE = "rocpd_kernel_dispatch"
 _CORRELATION = "e.stack_id"  # `correlation_id` holds the external id, which is mostly 0
 _IS_TIMED = (pl.col("start_ns") > 0) & (pl.col("duration_ns") >= 0)
@@ -176,7 +182,14 @@ def _kernels(process: _Process) -> pl.DataFrame:
 
 
 def _dispatches(process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
+    packed = pl.col("workgroup")
+    x, y, z = packed % _AXIS_VALUES, packed // _AXIS_VALUES % _AXIS_VALUES + 1, packed // _AXIS_VALUES**2 + 1
+    unpacked = (x * y * z).cast(pl.Int16).alias("workgroup_size"), packed_shape([x, y, z]).alias("workgroup_shape")
+
     def finish(batch: pl.DataFrame) -> pl.DataFrame:
+        # Few workgroups are distinct, so each is unpacked once.
+        shapes = batch.select(packed.unique()).with_columns(unpacked)
+        batch = batch.join(shapes, on="workgroup", how="left", maintain_order="left")
         named = batch.join(kernels.drop("symbol"), on="kernel", how="left", maintain_order="left").with_columns(
             process=pl.lit(process.number),
             gpu=_gpu("agent", gpu_of_agent),
@@ -189,7 +202,7 @@ def _dispatches(process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int
         **process.span,
         # In SQL, since each column that leaves SQLite costs more than this arithmetic.
         "workgroups": " * ".join(f"((grid_size_{axis} - 1) / workgroup_size_{axis} + 1)" for axis in "xyz"),
-        "workgroup_size": "workgroup_size_x * workgroup_size_y * workgroup_size_z",
+        "workgroup": _PACKED_WORKGROUP,
         "correlation": _CORRELATION,
         "agent": "k.agent_id" if process.is_schema_4 else "t.agent_id",
         "kernel": "t.kernel_id",

@@ -14,6 +14,7 @@ from gfxlens.profiles.counters import MEANS, by_kernel
 from gfxlens.profiles.json_input import content, naming_faults, table
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
 from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.workgroup_shapes import packed_shape
 
 _ROOT = "rocprofiler-sdk-tool"
 _GPU_AGENT = 2  # ROCPROFILER_AGENT_TYPE_GPU
@@ -253,6 +254,7 @@ def _dispatches(file: ProfileFile, process: _Process, indexes: dict[int, int]) -
     return frame.with_columns(
         workgroups=launches.workgroups([pl.col(name) for name in grid_names], [pl.col(name) for name in group_names]),
         workgroup_size=pl.col("group_x") * pl.col("group_y") * pl.col("group_z"),
+        workgroup_shape=packed_shape([pl.col(name) for name in group_names]),
     )
 
 

@@ -6,6 +6,7 @@ from gfxlens.profiles import launches
 from gfxlens.profiles.database import Database, open_database
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
 from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.workgroup_shapes import packed_shape
 
 _KERNEL_TYPES = ["KernelExecution", "Task"]  # a kernel launched from a graph is a task
 _COPY_NAMES = {
@@ -91,6 +92,7 @@ def _dispatches(database: Database, operations: pl.DataFrame) -> tuple[pl.DataFr
         .then(launches.workgroups(grid, threads))
         .otherwise(None if is_unclear else grid[0] * grid[1] * grid[2]),
         workgroup_size=threads[0] * threads[1] * threads[2],
+        workgroup_shape=packed_shape(threads),
     )
     note = "Some grid sizes are unknown: the file does not show whether they count workgroups or work-items."
     return conform(DISPATCHES, kernels), [note] if is_unclear else []
