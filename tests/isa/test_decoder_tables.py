@@ -9,8 +9,10 @@ from support.toolchain import NEWER_THAN_LLVM
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.decoder import decode, mnemonics
 from gfxlens.isa.decoder.encodings import encodings
+from gfxlens.isa.decoder.syntax import syntax_path
 from gfxlens.isa.decoder.tables import DATA, TABLE_NAMES, read_stored, table_for, table_path
-from scripts.generate_opcode_tables import TABLES, ask, find_entries, generate, with_register
+from scripts.decoder_tables.opcodes import ask, find_entries, generate, with_register
+from scripts.generate_opcode_tables import TABLES
 
 DROPPED_BY_LLVM = ("gfx940", "gfx941")
 S_NOP = 0xBF800000
@@ -42,7 +44,7 @@ def test_table_is_current(table):
 
 
 def test_no_table_is_left_over():
-    assert set(DATA.iterdir()) == {table_path(table) for table in TABLES}
+    assert set(DATA.iterdir()) == {path(table) for table in TABLES for path in (table_path, syntax_path)}
 
 
 @pytest.mark.parametrize("name", [name for name in TARGETS if name not in {*DROPPED_BY_LLVM, *NEWER_THAN_LLVM}])

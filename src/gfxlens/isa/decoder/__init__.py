@@ -31,7 +31,7 @@ def decode(data: memoryview | bytes, address: int, target: Target, starts: Seque
     """
     table, count = table_for(target), len(data) // 4
     words = np.zeros(count + 1 + MAX_WORDS, np.uint32)
-    words[:count] = np.frombuffer(data, "<u4", count)
+    words.view(np.uint8)[: len(data)] = np.frombuffer(data, np.uint8)
     offsets = [start - address for start in starts]
     functions = np.array(sorted({at // 4 for at in offsets if 0 <= at < 4 * count and at % 4 == 0}), np.intp)
     addresses, opcode = find_instructions(table, words, count, functions)
@@ -48,5 +48,5 @@ def decode(data: memoryview | bytes, address: int, target: Target, starts: Seque
         opcode=opcode,
         destination=find_destinations(stream, function_rows),
         end_address=address + len(data),
-        operands=WordOperands(stream),
+        operands=WordOperands(stream, address + len(data)),
     )

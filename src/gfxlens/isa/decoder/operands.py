@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gfxlens.isa.code import Rows
+from gfxlens.isa.code import UNDECODED, Rows
 from gfxlens.isa.decoder.encodings import is_gfx125
+from gfxlens.isa.decoder.printer import Printer, printer_for
 from gfxlens.isa.decoder.registers import matrix_formats, vector_registers
 from gfxlens.isa.decoder.stream import Selection, Stream
 from gfxlens.isa.effects import Effects
+from gfxlens.isa.text_effects import text_effects
 
 # By generation and counter: the first bit and the size of its field in s_waitcnt.
 _COMBINED = {
@@ -26,15 +28,26 @@ _FIRST_NARROW_FORMAT = 2  # FP8, BF8, then FP6, BF6, FP4
 class WordOperands:
     """Implements `gfxlens.isa.code.Operands`."""
 
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+    def __init__(self, stream: Stream, end_address: int) -> None:
+        self._stream, self._end_address = stream, end_address
+        # Memory views give Python's integers, at a fraction of the cost of indexing an array.
+        self._addresses, self._opcodes = stream.address.data, stream.opcode.data
+        self._bytes = stream.words.view(np.uint8).data
+        self._printers: dict[int, Printer] = {}
         self._target = stream.table.target
 
     def text(self, row: int, wave_size: int) -> str:
-        raise NotImplementedError
+        if wave_size not in self._printers:
+            self._printers[wave_size] = printer_for(self._stream.table, wave_size)
+        printer, addresses, origin = self._printers[wave_size], self._addresses, self._stream.first_address
+        stop = addresses[row + 1] if row + 1 < len(addresses) else self._end_address
+        encoding = self._bytes[addresses[row] - origin : stop - origin].tobytes()
+        if (opcode := self._opcodes[row]) == UNDECODED:
+            return _data(encoding)
+        return printer.known.get(encoding) or printer.text(opcode, encoding)
 
     def effects(self, rows: Rows, wave_size: int) -> Effects:
-        raise NotImplementedError
+        return text_effects([self.text(row, wave_size) for row in rows.tolist()], wave_size)
 
     def waits(self, rows: Rows) -> dict[str, NDArray[np.int16]]:
         chosen, generation = Selection(self._stream, rows), self._target.generation
@@ -77,3 +90,9 @@ class WordOperands:
     def has_narrow_matrix_inputs(self, rows: Rows) -> NDArray[np.bool_]:
         chosen = Selection(self._stream, rows)
         return chosen.containing("f8f6f4") & (np.minimum(*matrix_formats(chosen)) >= _FIRST_NARROW_FORMAT)
+
+
+def _data(encoding: bytes) -> str:
+    if len(encoding) == 4:
+        return f".long {int.from_bytes(encoding, 'little'):#010x}"
+    return ".byte " + ", ".join(f"{byte:#04x}" for byte in encoding)

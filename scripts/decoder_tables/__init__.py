@@ -1,0 +1,1 @@
+"""The parts of scripts/generate_opcode_tables.py."""
