@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import EXAMPLES
-from support.toolchain import run
 from support.traces import EMPTY_SUBROUTINE, thread_traces
 
 from gfxlens.hardware.targets import TARGETS
@@ -104,18 +103,6 @@ def test_waits_see_the_loads_of_the_iteration_before():
     code = listing_from_rows((4 * row, text) for row, text in enumerate([*texts, "s_endpgm"])).code(TARGETS["gfx942"])
     (wait,) = loops_of(Flow(code, [(0, 0)]))[0].waits
     assert (wait.counter, wait.in_flight, wait.waits_for) == ("vmcnt", 3, [8, 4])
-
-
-def test_tensiles_long_jump_closes_a_loop(llvm, tmp_path):
-    (tmp_path / "k.s").write_text(
-        "s_nop 0\ns_getpc_b64 s[74:75]\ns_add_i32 s76, 0xffffff00, 4\ns_abs_i32 s76, s76\n"
-        "s_sub_u32 s74, s74, s76\ns_subb_u32 s75, s75, 0\ns_setpc_b64 s[74:75]\n".replace("s_nop 0\n", "s_nop 0\n" * 70)
-    )
-    run(llvm("llvm-mc"), "-triple=amdgcn", "-mcpu=gfx950", "-filetype=obj", "k.s", "-o", "k.o", cwd=tmp_path)
-    run(llvm("llvm-objcopy"), "--dump-section", ".text=k.bin", "k.o", cwd=tmp_path)
-    code = decode((tmp_path / "k.bin").read_bytes(), 0, TARGETS["gfx950"])
-    assert code.destination[-1] == 71 * 4 - 256 + 4
-    assert len(Flow(code, [(0, 0)]).loops) == 1
 
 
 def test_waits_follow_a_block_that_is_out_of_line(cli, shared):

@@ -14,8 +14,9 @@ from gfxlens.hardware.targets import Target
 from gfxlens.isa.code import NO_ADDRESS, UNDECODED, Code
 from gfxlens.isa.expressions import Symbols
 from gfxlens.isa.listing_calls import calls_in
-from gfxlens.isa.listing_flow import Flow, Line
-from gfxlens.isa.operand_text import TextOperands, mnemonic_of
+from gfxlens.isa.listing_flow import Line, ListingFlow
+from gfxlens.isa.operand_text import TextOperands
+from gfxlens.isa.statement import mnemonic_of
 
 __all__ = ["INSTRUCTION", "Directives", "Line", "Listing", "listing_from_rows", "parse_listing"]
 
@@ -248,7 +249,7 @@ class _Parser:
             self._pending.clear()  # they labelled data
 
     def finish(self) -> Listing:
-        flow = Flow(self.lines, self._labels, self.has_addresses)
+        flow = ListingFlow(self.lines, self._labels, self.has_addresses)
         declared = [(self._labels[name][0], name) for name in self.declared if name in self._labels]
         functions: dict[str, int] = {}
         for row, name in sorted(declared or flow.function_rows()):

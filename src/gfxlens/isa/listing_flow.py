@@ -2,23 +2,23 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
+import numpy as np
 from msgspec import Struct
 
-from gfxlens.isa.operand_text import integer, operations, registers, split_operands
+from gfxlens.isa.code import NO_ADDRESS, Rows
+from gfxlens.isa.effects import Use
+from gfxlens.isa.jumps import WITH_OFFSET, Transfer, signed, trace_jumps, transfer_of
+from gfxlens.isa.statement import Statement, parse
+from gfxlens.isa.text_effects import text_effects
 
-BRANCHES = ("s_branch", "s_cbranch", "s_subvector_loop")
-SET_PC = ("s_setpc_b64", "s_set_pc_i64")
-CALLS = ("s_swappc_b64", "s_swap_pc_i64", "s_call_b64", "s_call_i64")
-_GET_PC = ("s_getpc_b64", "s_get_pc_i64")
-_ADDS = ("s_add_u32", "s_add_co_u32", "s_add_nc_u64", "s_add_u64")
-_ENDS = ("s_endpgm", "s_branch", "s_trap", "s_add_pc_i64", *SET_PC)
 _PADDING = ("s_nop", "s_code_end", "")
 _SYMBOL = re.compile(r'\(*(?:"([^"]+)"|([A-Za-z_.$][\w.$]*|\d+[bf]$))')
 _LABEL_LIKE = re.compile(r"L\d+$|label_|\.L|L?BB\d+_\d+$|\d+$")
 _KERNEL_ALIGNMENT = 256
+_ADDRESSES = 1 << 62
 
 
 class Line(Struct, gc=False):
@@ -30,69 +30,54 @@ class Line(Struct, gc=False):
     """`file:line`."""
 
 
-class Flow:
-    """`labels` has the rows of each name: llvm-objdump's `L0` and the assembler's `1:` recur."""
+class ListingFlow:
+    """`labels` has the rows of each name: llvm-objdump's `L0` and the assembler's `1:` recur.
+
+    It implements `gfxlens.isa.jumps.ScalarCode`.
+    """
 
     def __init__(self, lines: Sequence[Line], labels: dict[str, list[int]], has_addresses: bool) -> None:
         self._lines, self._labels, self._has_addresses = lines, labels, has_addresses
         self._symbol_rows = sorted(row for name, rows in labels.items() if not _LABEL_LIKE.match(name) for row in rows)
-        self.destinations = {row: address for row, address in self._destinations() if address is not None}
+        self.address = np.array([line.address for line in lines], np.int64)
+        self.reach = range(_ADDRESSES if has_addresses else 0)
+        self.destinations = self._destinations()
 
-    def _destinations(self) -> Iterator[tuple[int, int | None]]:
-        held: dict[int, int] = {}  # code addresses, by the SGPR that has their low half
-        for row, line in enumerate(self._lines):
-            mnemonic = line.mnemonic
-            if mnemonic.startswith((*BRANCHES, "s_call_", "s_add_pc")):
-                yield row, self._branch(row)
-            elif mnemonic in SET_PC or mnemonic in CALLS:
-                sources = operations(line.text)[0].sources
-                yield row, held.get(sources[0][0]) if sources else None
-            elif held or mnemonic in _GET_PC:
-                self._track(row, held)
+    def _destinations(self) -> dict[int, int]:
+        transfers = np.array([transfer_of(line.mnemonic) for line in self._lines], np.uint8)
+        destination = np.full(len(transfers), NO_ADDRESS, np.int64)
+        for row in np.flatnonzero(np.isin(transfers, (*WITH_OFFSET, Transfer.ADD_PC))).tolist():
+            if (address := self._branch(row)) is not None:
+                destination[row] = max(address, NO_ADDRESS)
+        entries = np.array([row for row in dict.fromkeys(self._symbol_rows) if not self._is_fallen_into(row)], np.intp)
+        rows = np.flatnonzero(transfers)
+        trace_jumps(self, rows, transfers[rows], entries, destination)
+        known = np.flatnonzero(destination != NO_ADDRESS)
+        return dict(zip(known.tolist(), destination[known].tolist(), strict=True))
 
-    def _track(self, row: int, held: dict[int, int]) -> None:
-        line = self._lines[row]
-        mnemonic, results, sources, _ = operations(line.text)[0]
-        address = held.get(sources[0][0]) if sources else None
-        if mnemonic in _GET_PC:
-            address = line.address + 4
-        elif mnemonic == "s_add_i32" and not sources:  # Tensile puts a long jump's offset in a register first
-            terms = [integer(operand) for operand in split_operands(line.text)[1:]]
-            address = _signed(sum(filter(None, terms)), 32) if self._has_addresses and None not in terms else None
-        elif address is not None and mnemonic == "s_abs_i32":
-            address = abs(address)
-        elif address is not None and mnemonic in (*_ADDS, "s_sub_u32") and len(sources) == 2:
-            offset = held.get(sources[1][0])
-            address = None if offset is None else address + offset if mnemonic in _ADDS else address - offset
-        elif address is not None and mnemonic in _ADDS:
-            operand = split_operands(line.text)[-1]
-            offset = integer(operand)
-            if offset is None:
-                address = self._label(operand, row)
-            else:
-                address = address + _signed(offset, 32) if self._has_addresses else None
-        elif mnemonic not in ("s_mov_b32", "s_mov_b64"):
-            address = None
-        for first, length in results:
-            for register in range(first, first + length):
-                held.pop(register, None)
-        if address is not None and results:
-            held[results[0][0]] = address
+    def sgprs_written(self, rows: Rows) -> tuple[Rows, Rows, Rows]:
+        effects = text_effects([self._lines[row].text for row in rows.tolist()], 64)
+        results = effects.use & Use.WRITE != 0
+        first = effects.first[results].astype(np.intp)
+        return rows[effects.index[results]], first, first + effects.length[results]
+
+    def statement(self, row: int) -> Statement:
+        return parse(self._lines[row].text)[0]
 
     def _branch(self, row: int) -> int | None:
-        line = self._lines[row]
-        operand = "".join(split_operands(line.text)[-1:])
-        offset = integer(operand)
-        if offset is None:
-            return None if registers(operand) else self._label(operand, row)
+        line, operands = self._lines[row], self.statement(row).operands
+        if not operands or operands[-1].length:
+            return None
+        if not isinstance(offset := operands[-1].number, int):
+            return self.label(operands[-1].text, row)
         if not self._has_addresses:  # an offset counts bytes, which assembly does not show
             return None
-        if line.mnemonic.startswith("s_add_pc"):
-            return self._lines[row + 1].address + _signed(offset, 32) if row + 1 < len(self._lines) else None
-        return line.address + 4 + 4 * _signed(offset, 16)
+        if transfer_of(line.mnemonic) == Transfer.ADD_PC:
+            return self._lines[row + 1].address + signed(offset, 32) if row + 1 < len(self._lines) else None
+        return line.address + 4 + 4 * signed(offset, 16)
 
-    def _label(self, operand: str, row: int) -> int | None:
-        symbol = _SYMBOL.match(operand)
+    def label(self, text: str, row: int) -> int | None:
+        symbol = _SYMBOL.match(text)
         name = symbol[1] or symbol[2] if symbol else ""
         if name[:1].isdigit():
             rows = self._labels.get(name[:-1], [])
@@ -111,9 +96,10 @@ class Flow:
         changes = [0] * (len(lines) + 2)
         called = set()
         for row, address in self.destinations.items():
-            if lines[row].mnemonic in CALLS:
+            transfer = transfer_of(lines[row].mnemonic)
+            if transfer in (Transfer.CALL, Transfer.SWAP_PC):
                 called.add(address)
-            elif lines[row].mnemonic.startswith(BRANCHES):
+            elif transfer in (Transfer.BRANCH, Transfer.JUMP):
                 low, high = sorted((row, bisect_left(addresses, address)))
                 changes[low + 1] += 1
                 changes[high + 1] -= 1
@@ -130,9 +116,5 @@ class Flow:
         if self._has_addresses and self._lines[row].address % _KERNEL_ALIGNMENT == 0:
             return False
         earlier = (self._lines[index].mnemonic for index in range(row - 1, -1, -1))
-        return next((mnemonic for mnemonic in earlier if mnemonic not in _PADDING), "s_endpgm") not in _ENDS
-
-
-def _signed(value: int, bits: int) -> int:
-    half = 1 << bits - 1
-    return (value + half) % (2 * half) - half
+        last = next((mnemonic for mnemonic in earlier if mnemonic not in _PADDING), "s_endpgm")
+        return last != "s_trap" and transfer_of(last) < Transfer.JUMP

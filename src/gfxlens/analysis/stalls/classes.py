@@ -3,7 +3,7 @@
 import re
 
 from gfxlens.isa.facts import describe
-from gfxlens.isa.operand_text import mnemonic_of
+from gfxlens.isa.statement import mnemonic_of
 from gfxlens.profiles.samples.records import Row
 
 _UNITS = {

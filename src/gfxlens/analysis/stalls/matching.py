@@ -10,7 +10,7 @@ from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import demangle
 from gfxlens.binaries.program import Program
 from gfxlens.inputs.inventory import Inventory
-from gfxlens.isa.operand_text import mnemonic_of
+from gfxlens.isa.statement import mnemonic_of
 from gfxlens.profiles.samples.records import Trace
 
 _PADDING = ("s_nop", "s_code_end")

@@ -14,7 +14,7 @@ from gfxlens.hardware.targets import TARGETS, Target
 from gfxlens.isa.decoder.tables import TABLE_NAMES, read_stored
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.listing import Line, listing_from_rows
-from gfxlens.isa.operand_text import mnemonic_of
+from gfxlens.isa.statement import mnemonic_of
 from gfxlens.profiles.samples.records import Trace
 
 UNNAMED = "unnamed kernel"

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 from gfxlens.analysis.stalls.sizes import instruction_bytes
 from gfxlens.hardware.targets import Target
+from gfxlens.isa.jumps import Transfer, signed, transfer_of
 from gfxlens.isa.listing import Line
-from gfxlens.isa.operand_text import integer, split_operands
+from gfxlens.isa.statement import parse
 
 _MOST_PLACED_ROWS = 200_000  # over all attempts
 _Choices = dict[int, int]
@@ -26,12 +27,12 @@ def destinations(lines: Sequence[Line], hits: Sequence[int], target: Target) -> 
     words = [size_bytes // 4 for size_bytes in instruction_bytes(lines, target)]
     offsets = {}
     for row, line in enumerate(lines):
-        if line.mnemonic.startswith(("s_branch", "s_cbranch")):
-            offset = integer("".join(split_operands(line.text)[-1:]))
-            if offset is None:
+        if transfer_of(line.mnemonic) in (Transfer.BRANCH, Transfer.JUMP):
+            operands = parse(line.text)[0].operands
+            if not operands or not isinstance(offset := operands[-1].number, int):
                 return {}
-            offsets[row] = (offset + 0x8000) % 0x10000 - 0x8000
-    ends = {row for row, line in enumerate(lines) if line.mnemonic in ("s_branch", "s_endpgm")}
+            offsets[row] = signed(offset, 16)
+    ends = {row for row, line in enumerate(lines) if transfer_of(line.mnemonic) in (Transfer.JUMP, Transfer.END)}
     queue: list[tuple[int, int, list[tuple[int, int]]]] = [(0, 0, [])]
     budget, second_best = _MOST_PLACED_ROWS, dict[int, int]()
     while queue and budget > 0:
