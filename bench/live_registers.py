@@ -2,24 +2,26 @@
 
 import random
 import statistics
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.harness import Check, library
-from gfxlens.binaries import elf
+from bench.register_pressure import measure, source
+from gfxlens.analysis.code import map_code
 from gfxlens.binaries.blob import Blob
-from gfxlens.binaries.code_object import CodeObject
-from gfxlens.binaries.disassembler import disassemble
 from gfxlens.binaries.kernel import Kernel
+from gfxlens.binaries.program import ObjectProgram
 from gfxlens.binaries.walk import is_binary, walk_file
 from gfxlens.files.finding import list_files
-from gfxlens.isa.decoder import decode
-from gfxlens.isa.listing import listing_from_rows
+from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.live import live_registers
 
 LIBRARIES = ("ggml", "rocsparse", "jax", "aiter", "rocrand")
-KERNELS_PER_LIBRARY = 100
+KERNELS_PER_LIBRARY = GENERATED_KERNELS = 100
+ALIGNING = ("gfx90a", "gfx942", "gfx950")
+"""Their register tuples must start at an even register."""
 
 
 class Measured(NamedTuple):
@@ -32,43 +34,50 @@ class Measured(NamedTuple):
 def sample(path: Path, count: int) -> Iterator[Measured]:
     """Every kernel under the path is equally likely."""
     files = [file for file in list_files([path])[0] if is_binary(file.head)]
-    objects = [CodeObject(found) for file in files for _, found in walk_file(file) if isinstance(found, Blob)]
-    places = [(one, index) for one in objects for index in range(len(one.metadata.kernels))]
-    for code_object, index in random.Random(0).sample(places, count):
-        kernel = code_object.kernels()[index]
-        peaks = list(_peaks(code_object, kernel))
+    programs = [ObjectProgram(found) for file in files for _, found in walk_file(file) if isinstance(found, Blob)]
+    places = [(program, index) for program in programs for index in range(len(program.metadata.kernels))]
+    for program, index in random.Random(0).sample(places, count):
+        kernel = program.kernels()[index]
+        (code,) = map_code(program, [kernel])
+        assert code
+        graphs = [FunctionGraph(code.map.flow, function) for function in code.reached]
+        peaks = [live_registers(graph, kernel.wave_size, program.target.xnack).peak_vgprs for graph in graphs]
         yield Measured(kernel, peaks[0], max(peaks))
 
 
-def _peaks(code_object: CodeObject, kernel: Kernel) -> Iterator[int]:
-    """Of the kernel, and then of each function that it reaches and that has a symbol."""
-    assert kernel.constants
-    symbols = code_object.elf.symbols(elf.SHT_SYMTAB).values()
-    functions = {symbol[3]: symbol for symbol in symbols if symbol[1] & 15 == elf.STT_FUNC and symbol[4]}
-    reached = [code_object.exported[kernel.symbol]]
-    functions.pop(reached[0][3], None)
-    for _, _, section_index, start, size_bytes in reached:
-        section = code_object.elf.section(section_index)
-        data = code_object.elf.content(section).data[start - section.address :][: size_bytes or None]
-        code = decode(data, start, kernel.constants)
-        lines = disassemble(code_object, start, start + len(data))
-        assert [line.address for line in lines] == code.address.tolist()
-        yield live_registers(lines, code, kernel.wave_size).peak_vgprs
-        destinations = listing_from_rows((line.address, line.text) for line in lines).destinations.values()
-        reached += [functions.pop(address) for address in functions.keys() & set(destinations)]
+def _close(pairs: list[tuple[int, int]]) -> float:
+    """The share in which the first is within 10% of the second."""
+    return sum(abs(figure - reference) <= reference / 10 for figure, reference in pairs) / len(pairs)
 
 
 def run(runs: int) -> Iterator[Check]:
-    measured = [one for name in LIBRARIES for one in sample(library(name), KERNELS_PER_LIBRARY)]
-    over = sum(one.peak > (one.kernel.allocated_vgprs or 0) for one in measured)
+    measured = [found for name in LIBRARIES for found in sample(library(name), KERNELS_PER_LIBRARY)]
+    over = sum(found.peak > (found.kernel.allocated_vgprs or 0) for found in measured)
     yield Check(not over, f"the peak exceeds the allocation in {over} of {len(measured)} kernels (target 0)")
-    compiled = [(one.kernel.total_vgprs or 0, one) for one in measured if one.kernel.producer != "assembly"]
-    close = sum(abs(count - one.peak) <= count / 10 for count, one in compiled) / len(compiled)
-    close_alone = sum(abs(count - one.own_peak) <= count / 10 for count, one in compiled) / len(compiled)
-    gaps = statistics.quantiles([count - one.peak for count, one in compiled], n=10)
+    pairs: dict[bool, list[tuple[int, int]]] = {True: [], False: []}
+    for kernel, _, peak in measured:
+        if kernel.producer != "assembly":
+            pairs[kernel.target.startswith(ALIGNING)].append((peak, kernel.total_vgprs or 0))
+    aligning, others = pairs[True], pairs[False]
+    gap = statistics.median(count - peak for peak, count in aligning)
     yield Check(
+        _close(aligning + others) >= 0.9,
+        f"within 10% of the compiler's count in {_close(aligning + others):.1%} of {len(aligning + others)} kernels "
+        f"(target 90%): {_close(aligning):.1%} of the {len(aligning)} for {', '.join(ALIGNING)}, where the median "
+        f"gap is {gap:g}, and {_close(others):.1%} of the others",
+    )
+    yield from map(_against_llvm, ("gfx906", *ALIGNING))
+
+
+def _against_llvm(processor: str) -> Check:
+    with tempfile.TemporaryDirectory() as folder:
+        measured = measure(source(GENERATED_KERNELS), processor, Path(folder))
+    close = _close([(figures.ours, figures.pressure) for figures in measured])
+    gap = statistics.mean(figures.count - figures.pressure for figures in measured)
+    return Check(
         close >= 0.9,
-        f"within 10% of the compiler's count in {close:.1%} of {len(compiled)} kernels (target 90%), "
-        f"or {close_alone:.1%} without callees; the gap's median is {gaps[4]:g} registers, "
-        f"its 90th percentile {gaps[8]:g}",
+        f"{processor}: within 10% of LLVM's pressure in {close:.0%} of {len(measured)} generated kernels (target 90%), "
+        f"and of the count in {_close([(figures.ours, figures.count) for figures in measured]):.0%}; that pressure is "
+        f"within 10% of the count in {_close([(figures.pressure, figures.count) for figures in measured]):.0%}, and "
+        f"{gap:.1f} registers below it on average",
     )

@@ -11,7 +11,7 @@ import pytest
 
 from gfxlens.errors import InputError
 from gfxlens.isa.expressions import Symbols
-from gfxlens.isa.operand_text import split_operands
+from gfxlens.isa.statement import parse
 from gfxlens.tools.analyze import analyze
 from gfxlens.tools.kernels import list_kernels, make_selection
 from tests.support.containers import bundle, patched, zipped
@@ -128,7 +128,7 @@ def test_constant_has_64_bits():
 
 
 def test_line_of_commas():
-    assert len(split_operands("v_mov_b32 " + "," * 20_000)) == 20_001
+    assert len(parse("v_mov_b32 " + "v0," * 20_000 + "[(")[0].operands) == 20_001
 
 
 def test_addresses_that_overflow(save):

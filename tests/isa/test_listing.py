@@ -10,6 +10,8 @@ from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.code import FIRST_AGPR as A
 from gfxlens.isa.code import FIRST_VGPR as V
 from gfxlens.isa.code import NO_ADDRESS
+from gfxlens.isa.flow import Flow
+from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.listing import listing_from_rows, parse_listing
 from gfxlens.isa.live import live_registers
 
@@ -143,4 +145,6 @@ def test_any_text_gives_ascending_code(text):
     rows = np.arange(len(code))
     assert (np.diff(code.address) > 0).all()
     assert len(code.operands.waits(rows)["vmcnt"]) == len(code.operands.vector_registers(rows)[0]) == len(code)
-    assert len(live_registers(listing.lines, code, 64).vgprs) == len(code)
+    flow = Flow(code, [])
+    graphs = [FunctionGraph(flow, function) for function in range(len(flow.function_start) - 1)]
+    assert sum(len(live_registers(graph, 64).vgprs) for graph in graphs) == len(code)

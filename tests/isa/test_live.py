@@ -3,16 +3,19 @@
 import pytest
 
 from bench.live_registers import LIBRARIES, sample
+from bench.register_pressure import measure, source
 from gfxlens.hardware.targets import TARGETS
+from gfxlens.isa.flow import Flow
+from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.listing import parse_listing
 from gfxlens.isa.live import live_registers
 
 USE = "global_store_dword v0, v5, s[0:1]"
 
 
-def live(*instructions, target="gfx942"):
+def live(*instructions, target="gfx942", xnack=None):
     listing = parse_listing("\n".join([*instructions, "s_endpgm"]))
-    return live_registers(listing.lines, listing.code(TARGETS[target]), 64)
+    return live_registers(FunctionGraph(Flow(listing.code(TARGETS[target]), [(0, 0)]), 0), 64, xnack)
 
 
 @pytest.mark.parametrize(
@@ -70,8 +73,20 @@ def test_agprs_count_as_in_the_metadata(target, peak):
     assert (counts.peak_row, counts.peak_vgprs, counts.agprs[1]) == (1, peak, 4)
 
 
+@pytest.mark.parametrize(("target", "xnack", "peak"), [("gfx942", None, 4), ("gfx942", False, 2), ("gfx1030", None, 2)])
+def test_loads_that_may_be_replayed_keep_their_addresses(target, xnack, peak):
+    loads = ("global_load_dword v4, v0, s[0:1]", "global_load_dword v5, v1, s[0:1]")
+    assert live(*loads, "global_store_dword v4, v5, s[0:1]", target=target, xnack=xnack).peak_vgprs == peak
+
+
+def test_peaks_are_near_llvms_own_pressure(llvm, tmp_path):
+    llvm("llc")
+    measured = measure(source(10), "gfx942", tmp_path)
+    assert [figures.ours for figures in measured] == pytest.approx([figures.pressure for figures in measured], rel=0.1)
+    assert len(measured) == 10
+
+
 @pytest.mark.parametrize("name", [name for name in LIBRARIES if name != "rocsparse"])
-def test_real_peaks_fit_the_allocation(library, llvm, monkeypatch, name):
-    monkeypatch.setenv("GFXLENS_OBJDUMP", llvm("llvm-objdump"))
+def test_real_peaks_fit_the_allocation(library, name):
     for kernel, _, peak in sample(library(name), 3):
         assert 0 < peak <= kernel.allocated_vgprs

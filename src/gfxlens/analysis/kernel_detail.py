@@ -1,20 +1,19 @@
 """One kernel's code in full: its instructions, loops and live registers."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
 
 from gfxlens.analysis.code import KernelCode
-from gfxlens.binaries.disassembler import DisassemblerUnavailable
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import demangle, short_name
 from gfxlens.binaries.program import Program
+from gfxlens.hardware.target_id import parse_target_id
 from gfxlens.isa.code import NO_ADDRESS, UNDECODED, Rows
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.graph import FunctionGraph
-from gfxlens.isa.listing import Line
+from gfxlens.isa.listing_flow import PADDING
 from gfxlens.isa.live import live_registers
 from gfxlens.isa.loop_cost import Loop, describe_loops
 from gfxlens.isa.loops import MAX_DEPTH, NO_LOOP
@@ -65,10 +64,12 @@ def describe_code(program: Program, kernel: Kernel, code: KernelCode, *, with_te
         graph = FunctionGraph(flow, function)
         rows = without_padding(flow, graph.rows)
         listed = _instructions(program, code, rows)
-        lines = _add_text(program, flow, rows, listed, detail.missing) if with_text else None
+        if with_text:
+            for row, instruction in zip(rows.tolist(), listed, strict=True):
+                instruction.text = flow.code.operands.text(row, kernel.wave_size)
         if function == code.function:
             detail.instructions = listed
-            detail.live_peak = _add_live_registers(flow, rows, lines, listed, kernel) if lines else None
+            detail.live_peak = _add_live_registers(graph, listed, kernel) if with_text else None
         else:
             name = code.map.names.get(listed[0].address, f"function at {listed[0].address:#x}")
             detail.called_functions[short_name(demangle(name))] = listed
@@ -84,7 +85,7 @@ def describe_code(program: Program, kernel: Kernel, code: KernelCode, *, with_te
         detail.missing.append(
             "Live registers are counted in the kernel's own code, not in the functions that it calls."
         )
-    if not any(one.location for one in detail.instructions):
+    if not any(instruction.location for instruction in detail.instructions):
         detail.missing.append("Source lines are not shown: build with -g or -gline-tables-only.")
     return detail
 
@@ -92,7 +93,7 @@ def describe_code(program: Program, kernel: Kernel, code: KernelCode, *, with_te
 def without_padding(flow: Flow, rows: Rows) -> Rows:
     """A symbol without a size runs on into the filler after its last instruction."""
     opcodes = flow.code.opcode[rows]
-    filler = [one for one in np.unique(opcodes).tolist() if flow.code.mnemonics[one] in ("s_nop", "s_code_end", "")]
+    filler = [opcode for opcode in np.unique(opcodes).tolist() if flow.code.mnemonics[opcode] in PADDING]
     real = np.flatnonzero(~np.isin(opcodes, filler))
     ends = len(real) and flow.traits.bits[opcodes[real[-1]]] & Trait.NO_FALL_THROUGH
     return rows[: real[-1] + 1] if ends else rows
@@ -118,37 +119,14 @@ def _instructions(program: Program, code: KernelCode, rows: Rows) -> list[Listed
     ]
 
 
-def _add_text(
-    program: Program, flow: Flow, rows: Rows, listed: list[ListedInstruction], missing: list[str]
-) -> list[Line] | None:
-    """Returns the lines if there is one for every instruction."""
-    stop = int(flow.code.address[rows[-1] + 1]) if rows[-1] + 1 < len(flow.code) else flow.code.end_address
-    try:
-        by_address = {line.address: line for line in program.lines(listed[0].address, stop)}
-        problem = "the disassembler reads the code differently"
-    except DisassemblerUnavailable as error:
-        by_address, problem = {}, str(error)
-    lines = [by_address[one.address] for one in listed if one.address in by_address]
-    for one in listed:
-        one.text = by_address[one.address].text if one.address in by_address else None
-    if len(lines) == len(listed):
-        return lines
-    if not any(problem in said for said in missing):
-        missing.append(f"Operands and live registers are not shown: {problem.rstrip('.')}.")
-    return None
-
-
-def _add_live_registers(
-    flow: Flow, rows: Rows, lines: list[Line], listed: list[ListedInstruction], kernel: Kernel
-) -> LivePeak:
-    whole = flow.code
-    part = replace(whole, address=whole.address[rows], opcode=whole.opcode[rows], destination=whole.destination[rows])
-    live = live_registers(lines, part, kernel.wave_size)
+def _add_live_registers(graph: FunctionGraph, listed: list[ListedInstruction], kernel: Kernel) -> LivePeak:
+    live = live_registers(graph, kernel.wave_size, parse_target_id(kernel.target, lenient=True).xnack)
     by_location = Counter[str]()
-    for one, vgprs, agprs, sgprs in zip(listed, live.vgprs, live.agprs, live.sgprs, strict=True):
-        one.live_vgprs, one.live_agprs, one.live_sgprs = int(vgprs), int(agprs), int(sgprs)
-        if one.location:
-            by_location[one.location] = max(by_location[one.location], int(vgprs + agprs))
+    columns = (live.vgprs.tolist(), live.agprs.tolist(), live.sgprs.tolist())
+    for instruction, vgprs, agprs, sgprs in zip(listed, *columns, strict=False):  # padding may follow
+        instruction.live_vgprs, instruction.live_agprs, instruction.live_sgprs = vgprs, agprs, sgprs
+        if instruction.location:
+            by_location[instruction.location] = max(by_location[instruction.location], vgprs + agprs)
     peak = listed[live.peak_row]
     return LivePeak(int(live.peak_vgprs), peak.address, peak.location, dict(by_location.most_common()))
 

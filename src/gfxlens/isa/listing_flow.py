@@ -14,7 +14,7 @@ from gfxlens.isa.jumps import WITH_OFFSET, Transfer, signed, trace_jumps, transf
 from gfxlens.isa.statement import Statement, parse
 from gfxlens.isa.text_effects import text_effects
 
-_PADDING = ("s_nop", "s_code_end", "")
+PADDING = ("s_nop", "s_code_end", "")
 _SYMBOL = re.compile(r'\(*(?:"([^"]+)"|([A-Za-z_.$][\w.$]*|\d+[bf]$))')
 _LABEL_LIKE = re.compile(r"L\d+$|label_|\.L|L?BB\d+_\d+$|\d+$")
 _KERNEL_ALIGNMENT = 256
@@ -116,5 +116,5 @@ class ListingFlow:
         if self._has_addresses and self._lines[row].address % _KERNEL_ALIGNMENT == 0:
             return False
         earlier = (self._lines[index].mnemonic for index in range(row - 1, -1, -1))
-        last = next((mnemonic for mnemonic in earlier if mnemonic not in _PADDING), "s_endpgm")
+        last = next((mnemonic for mnemonic in earlier if mnemonic not in PADDING), "s_endpgm")
         return last != "s_trap" and transfer_of(last) < Transfer.JUMP

@@ -1,28 +1,39 @@
-"""How many registers hold a value that is still needed, at each instruction of one function."""
+"""How many registers hold a value that is still needed, at each instruction of one function.
 
-import re
+Sets of registers are integers. Bit `r` is the low half of register `r`, and bit `REGISTERS + r` its high half.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gfxlens.hardware.targets import AgprFile
-from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, REGISTERS, Code
-from gfxlens.isa.listing_flow import BRANCHES, CALLS, SET_PC, Line
-from gfxlens.isa.live_effects import ARGUMENTS, LOW, Effect, bits, effects
+from gfxlens.isa.code import FIRST_AGPR, FIRST_TTMP, FIRST_VGPR, NO_ADDRESS, REGISTERS
+from gfxlens.isa.effects import Use
+from gfxlens.isa.graph import FunctionGraph
+from gfxlens.isa.lane_flow import RowGraph, lane_graph, wave_graph
+from gfxlens.isa.traits import Trait
 
-Graph = list[list[int]]
-"""The rows that can follow each row."""
 
-_SGPRS, _VGPRS = (1 << FIRST_VGPR) - 1, (1 << FIRST_AGPR) - (1 << FIRST_VGPR)
-_SCALAR = bits([(0, FIRST_VGPR)])
-_AT_LAUNCH = bits([(0, 37), (FIRST_VGPR, 3)])  # up to 32 user and 5 system SGPRs, and the work-item's IDs
-_NO_FALL_THROUGH = ("s_endpgm", "s_branch", "s_add_pc", "s_code_end", *SET_PC)
-_NARROWS = re.compile(r"s_(and|andn2|and_not1)_saveexec|v_cmpx|s_(and|xor)_b\d\d exec")
-_WIDENS = re.compile(r"s_(or|andn2|and_not1)_saveexec(?!.*-1$)|s_(or|mov)_b\d\d exec")
-_ELSE = re.compile(r"s_(or|andn2|and_not1)_saveexec(?!.*-1$)")
+def _both_halves(first: int, length: int) -> int:
+    low = (1 << length) - 1 << first
+    return low | low << REGISTERS
+
+
+_LOW = (1 << REGISTERS) - 1
+_SGPRS, _VGPRS = (1 << FIRST_TTMP) - 1, (1 << FIRST_AGPR) - (1 << FIRST_VGPR)
+_SCALAR = _both_halves(0, FIRST_VGPR)
+_AT_LAUNCH = _both_halves(0, 37) | _both_halves(FIRST_VGPR, 3)  # 32 user and 5 system SGPRs, and the work-item's IDs
+# Where arguments and results are passed (LLVM's AMDGPUUsage, "Calling Conventions").
+_RESULTS = _both_halves(FIRST_VGPR, 32)
+_ARGUMENTS = _both_halves(0, 30) | _RESULTS
+_WITH_XNACK = ("gfx9", "gfx101")
+_LONGEST_ARRAY = 32  # registers
 
 
 @dataclass(frozen=True)
@@ -39,102 +50,115 @@ class LiveRegisters:
     """Counted as the metadata counts: with AGPRs where the files are unified, else the larger of the two."""
 
 
-def live_registers(lines: Sequence[Line], code: Code, wave_size: int) -> LiveRegisters:
-    """Registers that only a callee uses are not counted."""
-    rows = {address: row for row, address in enumerate(code.address.tolist())}
-    destinations = [rows.get(address) for address in code.destination.tolist()]
-    row_effects = effects(lines, destinations, wave_size)
-    wave = _wave_graph(lines, destinations)
-    written = _written_before(lines, row_effects, wave)
-    scalar_after = _needed_after(row_effects, wave)
-    vector_after = _needed_after(row_effects, _lane_graph(lines, wave))
-    is_unified = code.target.agpr_file is AgprFile.UNIFIED
-    counts = np.zeros((4, len(lines)), np.int16)
-    for row, (reads, writes, kills) in enumerate(row_effects):
+class _Sets(NamedTuple):
+    """Each has a set for each row."""
+
+    reads: list[int]
+    writes: list[int]
+    kills: list[int]
+    """What is written in every active lane and every bit, so that its old value ends here."""
+
+
+def live_registers(graph: FunctionGraph, wave_size: int, xnack: bool | None = None) -> LiveRegisters:
+    """Registers that only a callee uses are not counted. `xnack` is the setting that the code was built for."""
+    sets, wave = _named_sets(graph, wave_size), wave_graph(graph)
+    _add_unnamed_reads(graph, sets)
+    written = _written_before(graph, sets, wave)
+    scalar_after = _needed_after(sets, wave)
+    vector_after = _needed_after(sets, lane_graph(graph, wave_size))
+    target = graph.flow.code.target
+    is_unified = target.agpr_file is AgprFile.UNIFIED
+    if xnack is not False and target.name.startswith(_WITH_XNACK):
+        _hold_for_replay(graph, sets, vector_after)
+    counts = np.zeros((4, len(wave)), np.int16)
+    for row, (reads, writes, kills) in enumerate(zip(*sets, strict=True)):
         needed = scalar_after[row] & _SCALAR | vector_after[row] & ~_SCALAR
         before = _counts((needed & ~kills | reads) & written[row], is_unified)
         after = _counts(needed & written[row] | writes, is_unified)
         counts[:, row] = *max(before, after)[:3], max(before[3], after[3])
     total, vgprs, agprs, sgprs = counts
-    return LiveRegisters(vgprs, agprs, sgprs, int(total.argmax()) if len(lines) else 0, int(total.max(initial=0)))
+    return LiveRegisters(vgprs, agprs, sgprs, int(total.argmax()) if wave else 0, int(total.max(initial=0)))
 
 
 def _counts(halves: int, is_unified: bool) -> tuple[int, int, int, int]:
-    whole = halves & LOW | halves >> REGISTERS
+    whole = halves & _LOW | halves >> REGISTERS
     vgprs, agprs = (whole & _VGPRS).bit_count(), (whole >> FIRST_AGPR).bit_count()
     return vgprs + agprs if is_unified else max(vgprs, agprs), vgprs, agprs, (whole & _SGPRS).bit_count()
 
 
-def _wave_graph(lines: Sequence[Line], destinations: Sequence[int | None]) -> Graph:
-    graph = []
-    for row, (line, destination) in enumerate(zip(lines, destinations, strict=True)):
-        following = [] if line.mnemonic.startswith(_NO_FALL_THROUGH) or row + 1 == len(lines) else [row + 1]
-        graph.append(following if destination is None or line.mnemonic in CALLS else [*following, destination])
-    return graph
+def _named_sets(graph: FunctionGraph, wave_size: int) -> _Sets:
+    rows = graph.rows
+    effects = graph.flow.code.operands.effects(rows, wave_size)
+    sets = _Sets([0] * len(rows), [0] * len(rows), [0] * len(rows))
+    columns = (effects.index, effects.first, effects.length, effects.use)
+    for row, first, length, use in zip(*(column.tolist() for column in columns), strict=True):
+        for column, registers in zip(sets, _entry_sets(first, length, use), strict=True):
+            if registers:
+                column[row] |= registers
+    return sets
 
 
-def _lane_graph(lines: Sequence[Line], wave: Graph) -> Graph:
-    """Control flow as one lane sees it. A lane that EXEC switches off skips the writes, so it keeps its old values."""
-    graph = [list(following) for following in wave]
-    skips = {}  # for each row where lanes may leave: the index of that edge
-    open_regions: list[int] = []
-    for row, line in enumerate(lines):
-        if line.mnemonic.startswith((*BRANCHES, *_NO_FALL_THROUGH)):
-            open_regions.clear()
-            if line.mnemonic in ("s_cbranch_execz", "s_cbranch_execnz") and len(graph[row]) == 2:
-                skips[row] = int(line.mnemonic == "s_cbranch_execz")
-            continue
-        # The compiler leaves out the branch around a short region.
-        if open_regions and _WIDENS.match(line.text):
-            start = open_regions.pop()
-            skips[start] = 1
-            graph[start].append(row)
-        elif line.text.startswith(("s_mov_b64 exec,", "s_mov_b32 exec_lo,")) and _follows_and(lines, row):
-            open_regions.append(row)
-        if _NARROWS.match(line.text):
-            open_regions.append(row)
-    # A lane that skips the `then` runs the `else`. Without this, what both sides write would seem needed before them.
-    for start, edge in skips.items():
-        if _ELSE.match(lines[flip := graph[start][edge]].text):
-            for row in range(flip, len(lines)):
-                if row in skips:
-                    graph[start][edge] = graph[row][1 - skips[row]]
-                if row in skips or not lines[row].mnemonic.startswith("s_") or graph[row] != [row + 1]:
-                    break
-    return graph
+@lru_cache(maxsize=1 << 14)
+def _entry_sets(first: int, length: int, use: int) -> tuple[int, int, int]:
+    def halves(low: Use, high: Use) -> int:
+        return _both_halves(first, length) & ((_LOW if use & low else 0) | (~_LOW if use & high else 0))
+
+    writes = halves(Use.WRITE_LOW, Use.WRITE_HIGH)
+    return halves(Use.READ_LOW, Use.READ_HIGH), writes, 0 if use & Use.KEEPS_SOME else writes
 
 
-def _follows_and(lines: Sequence[Line], row: int) -> bool:
-    mask = lines[row].text.rpartition(" ")[2]
-    return any(
-        line.mnemonic.startswith("s_and_b") and f"{line.mnemonic} {mask}," in line.text
-        for line in lines[max(row - 4, 0) : row]
-    )
+def _add_unnamed_reads(graph: FunctionGraph, sets: _Sets) -> None:
+    """Calls, returns and indexed moves do not name what they read. They take what was written and not yet read."""
+    flow, unread = graph.flow, 0
+    destinations = flow.code.destination[graph.rows].tolist()
+    for row, opcode in enumerate(flow.code.opcode[graph.rows].tolist()):
+        facts = flow.traits.facts(opcode)
+        if facts.flow == "call":
+            sets.reads[row] |= unread & _ARGUMENTS
+        elif facts.flow == "indirect" and destinations[row] == NO_ADDRESS:
+            sets.reads[row] |= unread & _RESULTS
+        elif flow.code.mnemonics[opcode].startswith("v_movrels") and (named := sets.reads[row] & _VGPRS):
+            sets.reads[row] |= unread & _both_halves(named.bit_length() - 1, _LONGEST_ARRAY)
+        unread = unread & ~sets.reads[row] | sets.writes[row]
 
 
-def _written_before(lines: Sequence[Line], row_effects: Sequence[Effect], graph: Graph) -> list[int]:
+def _hold_for_replay(graph: FunctionGraph, sets: _Sets, needed_after: list[int]) -> None:
+    """After a page fault, a run of loads starts again. So it needs all its addresses until its last result is there.
+
+    LLVM reserves them in `SIFormMemoryClauses.cpp`.
+    """
+    flow = graph.flow
+    loads = np.flatnonzero(flow.traits.bits[flow.code.opcode[graph.rows]] & Trait.LOAD)
+    for clause in np.split(loads, np.flatnonzero(np.diff(loads) > 1) + 1):
+        held = 0
+        for row in clause.tolist() if len(clause) > 1 else ():
+            held |= sets.reads[row]
+            needed_after[row] |= held
+
+
+def _written_before(graph: FunctionGraph, sets: _Sets, wave: RowGraph) -> list[int]:
     """What some path has given a value. Compilers read undefined registers freely, as padding of wider operands."""
-    is_kernel = any(line.mnemonic == "s_endpgm" for line in lines)
-    gains = [
-        effect.writes | (ARGUMENTS if line.mnemonic in CALLS else 0)
-        for line, effect in zip(lines, row_effects, strict=True)
-    ]
-    start = [0] * len(lines)
-    start[:1] = [_AT_LAUNCH if is_kernel else _AT_LAUNCH | ARGUMENTS][: len(lines)]
-    return _spread(start, gains, [0] * len(lines), graph)
+    flow, opcodes = graph.flow, graph.flow.code.opcode[graph.rows]
+    is_kernel = any(flow.code.mnemonics[opcode] == "s_endpgm" for opcode in set(opcodes.tolist()))
+    gains = sets.writes.copy()
+    for row in np.flatnonzero(flow.traits.bits[opcodes] & Trait.CALL).tolist():
+        gains[row] |= _ARGUMENTS
+    start = [0] * len(wave)
+    if wave:
+        start[0] = _AT_LAUNCH if is_kernel else _AT_LAUNCH | _ARGUMENTS
+    return _spread(start, gains, [0] * len(wave), wave)
 
 
-def _needed_after(row_effects: Sequence[Effect], graph: Graph) -> list[int]:
+def _needed_after(sets: _Sets, graph: RowGraph) -> list[int]:
     last = len(graph) - 1
-    mirrored: Graph = [[] for _ in graph]
+    mirrored: RowGraph = [[] for _ in graph]
     for row, following in enumerate(graph):
         for successor in following:
             mirrored[last - successor].append(last - row)
-    reads, kills = [effect.reads for effect in row_effects], [effect.kills for effect in row_effects]
-    return _spread([0] * len(graph), reads[::-1], kills[::-1], mirrored)[::-1]
+    return _spread([0] * len(graph), sets.reads[::-1], sets.kills[::-1], mirrored)[::-1]
 
 
-def _spread(sets: list[int], gains: Sequence[int], losses: Sequence[int], graph: Graph) -> list[int]:
+def _spread(sets: list[int], gains: Sequence[int], losses: Sequence[int], graph: RowGraph) -> list[int]:
     """The least sets in which each row passes on its own, less its losses, plus its gains. Works in whole sweeps."""
     pending = list(range(len(graph)))
     is_pending = [True] * len(graph)

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from gfxlens.analysis.code import KernelCode, map_code
 from gfxlens.analysis.kernel_detail import without_padding
-from gfxlens.binaries.disassembler import DisassemblerUnavailable
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import demangle
-from gfxlens.binaries.program import Program
 from gfxlens.inputs.inventory import Inventory
 from gfxlens.isa.statement import mnemonic_of
 from gfxlens.profiles.samples.records import Trace
@@ -51,7 +49,7 @@ def best_fits(trace: Trace, inventory: Inventory) -> list[Fit]:
                     fits.append(Fit(kernel, code, flow.code.address[rows].tolist()))
     if len(fits) < 2:
         return fits
-    scores = [_evidence(trace, fit, inventory.shelf.program(fit.kernel.source)) for fit in fits]
+    scores = [_evidence(trace, fit) for fit in fits]
     return [fit for fit, score in zip(fits, scores, strict=True) if score == max(scores)]
 
 
@@ -64,12 +62,11 @@ def _same_sized(trace: Trace, instructions: int, inventory: Inventory) -> list[K
     return [kernel for kernel in inventory.kernels if kernel.code_bytes is None or kernel.code_bytes in sizes]
 
 
-def _evidence(trace: Trace, fit: Fit, program: Program) -> tuple[int, bool, bool]:
+def _evidence(trace: Trace, fit: Fit) -> tuple[int, bool, bool]:
     """The instructions with the same operands, then the file that rocprofv3 saved under this ID, then the address."""
-    try:
-        texts = [line.text for line in program.lines(fit.addresses[0], fit.addresses[-1] + 4)]
-    except DisassemblerUnavailable:
-        texts = []
+    flow = fit.code.map.flow
+    rows = flow.function_rows(fit.code.function)[: len(fit.addresses)].tolist()
+    texts = [flow.code.operands.text(row, fit.kernel.wave_size) for row in rows]
     return (
         sum(text.split() == row.text.split() for text, row in zip(texts, trace.rows, strict=False)),
         fit.kernel.source.endswith(f"_code_object_id_{trace.rows[0].code_object}.out"),
