@@ -7,7 +7,6 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import pytest
-from support import EXAMPLES
 from support.command_line import installed_command
 
 ENDINGS = [signal.SIGTERM, signal.SIGHUP]
@@ -91,22 +90,6 @@ def test_nohup_still_holds(tmp_path):
         process.send_signal(signal.SIGHUP)
         (tmp_path / "go").touch()
         assert (process.wait(30), (tmp_path / "report").read_text()) == (0, "new")
-
-
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_the_disassembler_ends(tmp_path, ending):
-    objdump, pipe = tmp_path / "llvm-objdump", tmp_path / "pipe"
-    objdump.write_text(f'#!/bin/sh\ncat >/dev/null\nexec >"{pipe}"\necho started\nexec sleep 60\n')
-    objdump.chmod(0o755)
-    os.mkfifo(pipe)
-    arguments = ["show", EXAMPLES / "built/saxpy.o", "-k", "saxpy", "-t", "gfx942"]
-    with (
-        os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader,
-        started(tmp_path, *arguments, GFXLENS_OBJDUMP=str(objdump)) as process,
-    ):
-        assert read_line(reader) == b"started\n"
-        process.send_signal(ending)
-        assert (read_line(reader), process.wait(30)) == (b"", -ending)
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -1,6 +1,7 @@
 """The short listings are constructed."""
 
 import pytest
+from support import EXAMPLES
 
 from bench.live_registers import LIBRARIES, sample
 from bench.register_pressure import measure, source
@@ -90,3 +91,11 @@ def test_peaks_are_near_llvms_own_pressure(llvm, tmp_path):
 def test_real_peaks_fit_the_allocation(library, name):
     for kernel, _, peak in sample(library(name), 3):
         assert 0 < peak <= kernel.allocated_vgprs
+
+
+def test_show_needs_no_llvm(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("GFXLENS_OBJDUMP", str(tmp_path / "absent"))
+    shown = cli("show", EXAMPLES / "built/saxpy.o", "-k", "saxpy", "-t", "gfx942", "-f", "json").json
+    assert any(row["text"].startswith("global_store_dword v") for row in shown["instructions"])
+    assert 0 < shown["live_peak"]["vgprs"] <= shown["kernel"]["total_vgprs"]

@@ -1,7 +1,6 @@
 """Every tool, over ggml and real recordings, through the official client and under an audit hook."""
 
 import json
-import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -36,18 +35,13 @@ def test_every_tool_answers_and_only_reads(library, shared, llvm, tmp_path, cli)
         assert agent.called == {tool.name for tool in agent.tools()}
 
     effects = {tuple(json.loads(line)) for line in log.read_text().splitlines()}
-    disassemblers = {
-        (event, what)
-        for event, what in effects
-        if event in ("subprocess.Popen", "os.posix_spawn") and re.fullmatch(r"llvm-objdump(-\d+)?", Path(what).name)
-    }
     databases = {
         (event, what)
         for event, what in effects
         if event == "sqlite3.connect" and (what == ":memory:" or what.endswith("?mode=ro&immutable=1"))
     }
-    assert disassemblers and databases
-    assert effects == disassemblers | databases
+    assert databases
+    assert effects == databases
 
 
 def ask_about_ggml(agent, ggml):

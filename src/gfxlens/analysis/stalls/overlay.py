@@ -16,8 +16,9 @@ def aligned(trace: Trace, symbol: str, addresses: list[int], locations: list[str
 
 def annotate(instructions: list[ListedInstruction], trace: Trace, summary: TraceSummary) -> None:
     """`trace` is aligned."""
-    waits = {wait.address: [one.address for one in wait.waits_for if one.address is not None] for wait in summary.waits}
+    waits = {wait.address: [op.address for op in wait.waits_for if op.address is not None] for wait in summary.waits}
     rows = {row.address: row for row in trace.rows}
-    for one, row in ((one, rows[one.address]) for one in instructions if one.address in rows):
-        one.cost, one.waits_for, one.location = row.cost, waits.get(one.address), row.location
-        one.text = one.text or row.text
+    for instruction in instructions:
+        if row := rows.get(instruction.address):
+            instruction.cost, instruction.location = row.cost, row.location
+            instruction.waits_for = waits.get(instruction.address)
