@@ -1,6 +1,8 @@
-"""Machine code through the decoder, control flow and loop cost. The first byte picks the target."""
+"""Machine code through the decoder, text, effects, control flow and loop cost. Byte 0 picks the target."""
 
 import struct
+
+import numpy as np
 
 from fuzz.common import code_objects, with_odd_field
 from gfxlens.binaries.blob import Blob, Place
@@ -38,6 +40,10 @@ def check(data, folder):
     target, text = _TARGETS[target % len(_TARGETS)], data[4:]
     starts = sorted({_START, _START + second % len(text)}) if text else []
     flow = Flow(decode(text, _START, target, starts), [(start, 0) for start in starts])
+    for wave_size in (32, 64):
+        flow.code.operands.effects(np.arange(len(flow.code)), wave_size)
+        for row in range(len(flow.code)):
+            assert flow.code.operands.text(row, wave_size).isprintable()
     functions = [one for one in set(flow.function_of(flow.row_at(flow.code.address)).tolist()) if one >= 0]
     for function in functions:
         flow.reached_from(function)

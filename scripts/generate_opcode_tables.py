@@ -13,7 +13,7 @@ from msgspec import msgpack
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.decoder.syntax import syntax_path
 from gfxlens.isa.decoder.tables import TABLE_NAMES, table_path
-from scripts.decoder_tables.opcodes import find_entries, generate
+from scripts.decoder_tables.opcodes import find_entries, opcode_table
 from scripts.decoder_tables.syntax import learn_syntax
 
 TABLES = sorted(set(TABLE_NAMES.values()))
@@ -22,7 +22,7 @@ TABLES = sorted(set(TABLE_NAMES.values()))
 def write_tables(name: str) -> str:
     entries = find_entries(TARGETS[name])
     syntax = learn_syntax(TARGETS[name], entries)
-    table_path(name).write_bytes(zlib.compress(msgpack.encode(generate(name)), 9))
+    table_path(name).write_bytes(zlib.compress(msgpack.encode(opcode_table(TARGETS[name], entries)), 9))
     syntax_path(name).write_bytes(lzma.compress(msgpack.encode(syntax)))
     return f"{name}: {len(entries)} opcodes in {len(syntax.forms)} forms"
 

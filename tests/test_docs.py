@@ -6,10 +6,8 @@ from scripts.update_docs import PAGES, ROOT, current_text
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page_is_current(page, monkeypatch, llvm):
+def test_page_is_current(page, monkeypatch):
     text = page.read_text()
-    if "$ gfxlens show" in text:
-        llvm("llvm-objdump")  # live registers need it
     assert text == current_text(page), "run `make docs`"
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists()

@@ -3,10 +3,8 @@
 Compilers write no such instructions, and following LLVM there would make each operand depend on all the modifiers.
 """
 
-from collections.abc import Callable
-
 from scripts.decoder_tables.subject import Subject
-from scripts.decoder_tables.tokens import is_operand
+from scripts.decoder_tables.tokens import is_operand, role
 
 _SECOND_CHANNEL = 1 << 9
 
@@ -20,9 +18,23 @@ def fit_dimension(subject: Subject, generation: int) -> None:
             return
 
 
-def allowed_bits(masks: dict[str, int]) -> Callable[[str], int]:
-    """By piece, the bits that it may depend on. `masks` are those seen at the base."""
-    data_size = sum(masks.get(modifier, 0) for modifier in ("dmask", "d16", "tfe"))
-    address_size = sum(masks.get(modifier, 0) for modifier in ("dim", "a16"))
-    data = (masks.get("0", 0) | data_size) & ~address_size
-    return lambda name: data if name == "0" else ~data if is_operand(name) else -1
+def _bits_of(masks: dict[str, int], *modifiers: str) -> int:
+    return sum(masks.get(modifier, 0) for modifier in modifiers)
+
+
+def address_sizes(base: int, masks: dict[str, int]) -> list[int]:
+    """The base with every setting of the modifiers that decide how many addresses there are."""
+    instructions, mask = [base], _bits_of(masks, "dim", "a16")
+    for bit in range(mask.bit_length()):
+        if mask >> bit & 1:
+            instructions += [instruction ^ 1 << bit for instruction in instructions]
+    return instructions
+
+
+def corrected(masks: dict[str, int], seen_at_base: dict[str, int]) -> dict[str, int]:
+    """The data depends on its own modifiers only, and each address on all of its own."""
+    data_size, address_size = _bits_of(masks, "dmask", "d16", "tfe"), _bits_of(masks, "dim", "a16")
+    data = (seen_at_base.get("0", 0) | data_size) & ~address_size
+    others = {name: mask & ~(data | data_size) for name, mask in masks.items() if is_operand(name)}
+    addresses = {name: mask | address_size for name, mask in others.items() if role(name) == 1}
+    return masks | others | addresses | {"0": data}

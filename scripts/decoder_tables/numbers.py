@@ -27,7 +27,7 @@ _INLINE = [
     *(bits >> 16 for bits in _SINGLE),
     *(bits >> 32 for bits in _DOUBLE),
 ]
-TELLING_LITERALS = (4, 0xFFFFFFFF, 0xFFFF, 0x3C00, 0x3F80, 0x3F800000, 0x3FF00000)
+TELLING_LITERALS = (4, 0xFFFFFFFF, 0xFFFF, 0x3C00, 0x3F80, 0x3F800000, 0x3FF00000, 0x12345678 << 32)
 """Operands of different types spell some of these differently."""
 _LITERAL = re.compile(r"0x(2abcdef1)?(1234)?5678")
 _PLAIN_VALUE = 0x5A5
@@ -43,10 +43,12 @@ def literal(text: str, bit: int, spell: Spell) -> Number:
     match = _LITERAL.search(text)
     assert match
     bits = 64 if match[1] else 32 if match[2] else 16
-    formats = [(0, text.replace(match[0], "{:#x}"))]
-    if bits == 64:  # it is marked if one word would have held it
+    formats = [(0, 0, text.replace(match[0], "{:#x}"))]
+    if bits == 64:  # if one word would have held it, it is marked, or only that word is shown
         for mask, value in ((0xFFFFFFFF << 32, 0x12345678), (0xFFFFFFFF, 0x12345678 << 32)):
-            formats.insert(0, (mask, (spell(value) or "").replace(hex(value), "{:#x}")))
+            short = spell(value) or ""
+            shift = 0 if hex(value) in short else 32
+            formats.insert(0, (mask, shift, short.replace(hex(value >> shift), "{:#x}")))
     return _with_exceptions(Number(bit, bits, False, tuple(formats), {}), _INLINE, spell)
 
 
@@ -54,7 +56,7 @@ def wide_field(bit: int, bits: int, spell: Spell) -> Number | None:
     """None if the piece is no plain number."""
     text = spell(_PLAIN_VALUE) or ""
     pattern = text.replace(hex(_PLAIN_VALUE), "{:#x}").replace(str(_PLAIN_VALUE), "{}")
-    number = Number(bit, bits, "-" in (spell(_PLAIN_VALUE | 1 << bits - 1) or ""), ((0, pattern),), {})
+    number = Number(bit, bits, "-" in (spell(_PLAIN_VALUE | 1 << bits - 1) or ""), ((0, 0, pattern),), {})
     number = _with_exceptions(number, [*range(1024), *_INLINE], spell)
     chance = random.Random(0)
     values = [chance.getrandbits(bits) for _ in range(64)]

@@ -11,6 +11,13 @@ from scripts.decoder_tables.variants import Variant, crashes_llvm
 
 LITERAL_MARK = 0x2ABCDEF1_12345678
 """What follows a probe, unless the question is about the literal."""
+# By format, the first bits of the fields that can hold a VGPR, an SGPR or a constant.
+_VECTOR_SOURCES = {
+    **dict.fromkeys(("VOP1", "VOP2", "VOPC"), (0,)),
+    **dict.fromkeys(("VOP3", "VOP3P", "VINTERP"), (32, 41, 50)),
+    **dict.fromkeys(("VOPD", "VOPD3"), (0, 32)),
+    "SCALED": (32, 41, 96, 105, 114),
+}
 _SUFFIXES = ("", "_e32", "_e64", "_dpp", "_e64_dpp", "_sdwa")
 _WHOLE_RESULT = 6 << 40  # the only dst_sel of an SDWA instruction with a 64-bit result
 
@@ -30,6 +37,7 @@ class Subject:
         for prefix, end in ((encoding.prefix, 32), (encoding.third_word_prefix, 96)):
             fixed |= (1 << len(prefix)) - 1 << end - len(prefix)
         self.free_bits = [bit for bit in range(32 * self.words) if not fixed >> bit & 1]
+        self.vector_sources = [bit for bit in _VECTOR_SOURCES.get(encoding.name, ()) if bit in self.free_bits]
 
     def find_base(self, candidates: Sequence[int]) -> bool:
         if self.variant.extension == SDWA:

@@ -17,9 +17,9 @@ from gfxlens.isa.decoder.syntax import FIRST_NUMBER_MARK, ILLEGAL, PACKING, Form
 from scripts.decoder_tables import images, numbers
 from scripts.decoder_tables.dependence import MAX_INDEX_BITS, piece_masks
 from scripts.decoder_tables.disassembler import Disassembler
-from scripts.decoder_tables.opcodes import Entry, fillings, mnemonic
+from scripts.decoder_tables.opcodes import Entry, fillings
 from scripts.decoder_tables.subject import Subject
-from scripts.decoder_tables.tokens import is_operand
+from scripts.decoder_tables.tokens import role
 from scripts.decoder_tables.variants import variants
 
 _Record = TypeVar("_Record")
@@ -66,7 +66,7 @@ def _answers(subject: Subject) -> Hashable:
     """What tells one form from another: each bit's effect, and the types of the sources."""
     base, encoding = subject.base, subject.encoding
     texts = [subject.read(base), *(subject.read(base ^ 1 << bit) for bit in subject.free_bits)]
-    sources = [(field.bit, 9) for field in encoding.fields if field.bits == 9 and field.bit in subject.free_bits]
+    sources = [(bit, 9) for bit in subject.vector_sources]
     sources += [(bit, 8) for bit, extra in ((0, Extra.SCALAR0), (8, Extra.SCALAR1)) if encoding.extra & extra]
     for source in sources:
         texts += [subject.read(_with_index(base, (source,), code)) for code in (2, 242, 248, 0x102)]
@@ -116,10 +116,10 @@ class _Learner:
 
         def learn() -> int:
             if bits >= _WIDE_BITS and len(fields) == 1 and (number := numbers.wide_field(*fields[0], spell)):
-                return self.pieces[Piece((), self._packed([self._mark(number)]), is_operand(name))]
+                return self.pieces[Piece((), self._packed([self._mark(number)]), role(name))]
             if bits > MAX_INDEX_BITS:
                 raise ValueError(f"{name} of {base_text!r} depends on too many bits: {fields}")
-            return self.pieces[Piece(fields, self._once((bits, illegal, answers), list_all), is_operand(name))]
+            return self.pieces[Piece(fields, self._once((bits, illegal, answers), list_all), role(name))]
 
         def list_all() -> int:
             return self._packed([illegal if text is None else text for text in map(spell, range(1 << bits))])
@@ -149,7 +149,7 @@ def learn_syntax(target: Target, entries: Sequence[Entry]) -> Syntax:
     formats, learner, choices = encodings(target), _Learner(), _Pool[tuple[int, ...]]()
 
     def forms(llvm: Disassembler, entry: Entry) -> tuple[int, ...]:
-        encoding, name = formats[entry.encoding], mnemonic(entry.answer.text)
+        encoding, name = formats[entry.encoding], entry.mnemonic
         template, options = encoding.template(entry.operation), variants(encoding, name, target)
         candidates = [entry.instruction, *(template | filling for filling in fillings(encoding, target)), template]
         subjects = [Subject(llvm, encoding, name, variant, options[:place]) for place, variant in enumerate(options)]
@@ -161,7 +161,7 @@ def learn_syntax(target: Target, entries: Sequence[Entry]) -> Syntax:
 
     by_opcode = {}
     for wave_size in [size for size, has in ((32, target.wave32), (64, target.wave64)) if has]:
-        llvm = Disassembler(target.name, wave_size)
+        llvm = Disassembler(target, wave_size)
         by_opcode[wave_size] = (choices[()], *(choices[forms(llvm, entry)] for entry in entries))
     return Syntax(
         patterns=tuple(learner.patterns),

@@ -3,17 +3,19 @@
 import re
 from functools import cache
 
+from gfxlens.isa.decoder.syntax import IMMEDIATE, MODIFIER
+
 Tokens = dict[str, str]
 """In the order of the text. Each has its leading separator. An operand's name is its position, such as `0`."""
 
-_TOKEN = re.compile(r",? +(?:[^ ,\[(/]+|/\*.*?\*/|\([^)]*\)|\[[^\] ]*\]|[\[(/])+")
+_TOKEN = re.compile(r",? +(?:[^ ,\[(]+|\([^)]*\)|\[[^\] ]*\]|[\[(])+")
 _STARTS_WITH_MODIFIER = re.compile(r" (\w+:|(sc[01]|nt|nv|gds|glc|slc|dlc|scc|lds)$)")
 # Modifiers that spell one field in different ways, or whose spellings depend on each other.
 _SAME_PIECE = {
-    "dpp_control": re.compile(r"quad_perm|row_(?!mask)|wave_|/\*"),
+    "dpp_control": re.compile(r"quad_perm|row_(?!mask)|wave_|\?"),
     "output_modifier": re.compile(r"mul:|div:"),
     "cache_policy": re.compile(r"th:|scope:"),
-    "exported": re.compile(r"v\d+$|off$"),
+    "0.1": re.compile(r"v\d+$|off$"),  # an export's first source, which follows its target without a comma
 }
 
 
@@ -25,6 +27,13 @@ def _modifier_name(token: str) -> str:
 
 def is_operand(name: str) -> bool:
     return name[:1].isdigit()
+
+
+def role(name: str) -> int:
+    """The `Piece.operand` of the piece with this name."""
+    if is_operand(name):
+        return int(name.partition(".")[0])
+    return IMMEDIATE if name.startswith(("offset", "immediate", "lane")) else MODIFIER
 
 
 def split(text: str, *, is_one_piece: bool) -> Tokens:

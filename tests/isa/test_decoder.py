@@ -6,12 +6,22 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.objdump import code_objects, decoded, differences, disassemble
+from support.objdump import (
+    code_objects,
+    decoded,
+    differences,
+    disassemble,
+    effect_differences,
+    mnemonic,
+    usual_wave_size,
+)
 from support.toolchain import run
 
 from gfxlens.binaries import elf
+from gfxlens.binaries.program import ObjectProgram
 from gfxlens.hardware.targets import TARGETS
-from gfxlens.isa.code import NO_ADDRESS, UNDECODED
+from gfxlens.isa.code import NO_ADDRESS, REGISTERS, UNDECODED
+from gfxlens.isa.dataflow import buffer_resources, has_narrow_matrix_inputs
 from gfxlens.isa.decoder import decode
 
 GFX942 = TARGETS["gfx942"]
@@ -20,9 +30,9 @@ S_NOP, S_MOV_LITERAL = bytes.fromhex("000080bf"), bytes.fromhex("ff0080be")
 
 @pytest.fixture
 def assemble(llvm, tmp_path):
-    def build(target, text):
+    def build(target, text, *options):
         source = f".text\n.type f,@function\nf:\n{text}\n"
-        command = [llvm("llvm-mc"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", "-filetype=obj"]
+        command = [llvm("llvm-mc"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", "-filetype=obj", *options]
         run(*command, "-o", tmp_path / "f.o", input=source)
         run(llvm("ld.lld"), "-shared", tmp_path / "f.o", "-o", tmp_path / "f.co")
         return code_objects(tmp_path / "f.co")[0]
@@ -75,11 +85,14 @@ UNUSUAL = {
         v_add_f16_e32 v1.h, v2.h, v3.l
         scratch_load_b64 v[1:2], off, s3""",
     "gfx1201": """image_sample v[0:3], [v4, v6, v8], s[0:7], s[8:11] dmask:0xf dim:SQ_RSRC_IMG_3D
+        image_sample_c_l_o v[0:1], [v4, v6, v8, v[9:11]], s[0:7], s[8:11] dmask:0x5 dim:SQ_RSRC_IMG_3D
+        image_load v[0:4], [v4, v9], s[0:7] dmask:0xf dim:SQ_RSRC_IMG_2D tfe
         export mrt0 v1, off, off, v2
         global_atomic_add_u32 v1, v2, v3, s[0:1] th:TH_ATOMIC_RETURN
         tbuffer_store_format_xy v[1:2], v3, s[0:3], null idxen
         s_fmaak_f32 s0, s1, s2, 0x12345678""",
-    "gfx1250": """s_mov_b64 s[0:1], 0x123456789abcdef0
+    "gfx1250": """v_fmaak_f64 v[0:1], v[2:3], v[4:5], 0.5625
+        s_mov_b64 s[0:1], 0x123456789abcdef0
         s_add_nc_u64 s[0:1], s[2:3], 0x123456789abcdef0
         v_add_f64 v[0:1], 0x123456789abcdef0, v[2:3]
         v_fmaak_f64 v[0:1], v[2:3], v[4:5], 0x123456789abcdef0
@@ -96,7 +109,8 @@ def test_unusual_encodings_agree_with_objdump(assemble, llvm, target):
     built = assemble(target, UNUSUAL[target])
     code, lines = decoded(built), disassemble(llvm("llvm-objdump"), built)
     assert len(code) == len(lines) == len(UNUSUAL[target].splitlines())
-    assert differences(code, lines, operands=True) == {}
+    assert differences(code, lines) == {}
+    assert effect_differences(code, usual_wave_size(code.target)) == []
 
 
 @pytest.mark.parametrize(
@@ -124,7 +138,7 @@ def test_waits(assemble, target, text, expected):
 @pytest.mark.parametrize(("target", "size"), [("gfx90a", "dword"), ("gfx1100", "b32"), ("gfx1201", "b32")])
 def test_buffer_resource(assemble, target, size):
     code = decoded(assemble(target, f"buffer_store_{size} v1, off, s[96:99], s3"))
-    assert code.operands.buffer_resources(np.arange(1)).tolist() == [96]
+    assert buffer_resources(code, np.arange(1)).tolist() == [96]
 
 
 def test_narrow_matrix_inputs(assemble):
@@ -133,7 +147,34 @@ def test_narrow_matrix_inputs(assemble):
         v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[0:5], v[0:3], 0, v1, v2 cbsz:2 blgp:4
         v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[0:7], v[0:7], 0, v1, v2"""
     code = decoded(assemble("gfx950", text))
-    assert code.operands.has_narrow_matrix_inputs(np.arange(4)).tolist() == [True, False, True, False]
+    assert has_narrow_matrix_inputs(code, np.arange(4)).tolist() == [True, False, True, False]
+
+
+def test_a_branch_names_its_label(assemble, llvm):
+    built = assemble("gfx942", "again: also:\ns_cbranch_scc1 again\ns_branch .Lhidden\n.Lhidden: s_endpgm")
+    (section,) = ObjectProgram(built.blob).sections({"f"})
+    texts = [section.code.operands.text(row, 64) for row in range(3)]
+    assert texts == [line.text for line in disassemble(llvm("llvm-objdump"), built)]
+    assert texts[:2] == ["s_cbranch_scc1 again", "s_branch 0"]
+
+
+@pytest.mark.parametrize("target", ["gfx1201", "gfx1250"])
+def test_register_halves_that_objdump_drops_or_rejects(assemble, target):
+    """Triton 3.9 writes these. llvm-mc assembles them with `real-true16`."""
+    texts = [
+        "v_mov_b16_e32 v1.h, 0x3c00",
+        "v_mov_b16_e32 v3.l, v1.l",
+        "v_add_f16_e32 v1.l, v1.h, v2.l",
+        "v_add_f16_e64 v1.h, v200.l, v2.l op_sel:[0,0,1]",
+        "v_cmp_lt_f16_e32 vcc_lo, 0, v3.h",
+    ]
+    code = decoded(assemble(target, "\n".join(texts), "-mattr=+real-true16"))
+    assert [code.operands.text(row, 32) for row in range(len(code))] == texts
+
+
+def test_data_is_spelled_as_directives():
+    code = decode(b"\xff" * 4 + b"\x01\x02", 0, GFX942)
+    assert [code.operands.text(row, 64) for row in range(2)] == [".long 0xffffffff", ".byte 0x01, 0x02"]
 
 
 def address_of(name):
@@ -210,9 +251,14 @@ def assert_survives(data, target, starts=()):
     assert sizes.sum() == len(data)
     assert ((sizes > 0) & (sizes <= 20)).all()
     rows = np.arange(len(code))
-    assert len(code.operands.vector_registers(rows)[0]) == len(code)
     assert all(len(counts) == len(code) for counts in code.operands.waits(rows).values())
-    assert len(code.operands.buffer_resources(rows)) == len(code.operands.has_narrow_matrix_inputs(rows)) == len(code)
+    some = rows[:1000]
+    for wave_size in (32, 64):
+        texts = [code.operands.text(row, wave_size) for row in some.tolist()]
+        assert all(text.isascii() and text.isprintable() for text in texts)
+        assert [mnemonic(text) for text in texts] == names(code)[: len(some)]
+        effects = code.operands.effects(some, wave_size)
+        assert ((effects.first >= 0) & (effects.length > 0) & (effects.first + effects.length <= REGISTERS)).all()
 
 
 @given(st.binary(max_size=64), st.sampled_from(list(TARGETS.values())), st.lists(st.integers(0xFF0, 0x1050)))

@@ -3,8 +3,9 @@
 import random
 from collections import defaultdict
 
+import numpy as np
 import pytest
-from support.objdump import code_objects, decoded, differences, disassemble, text_bytes
+from support.objdump import code_objects, decoded, differences, disassemble, effect_differences, text_bytes
 
 
 @pytest.mark.parametrize(
@@ -28,4 +29,7 @@ def test_agrees_with_objdump(library, llvm, name, targets, per_target, max_bytes
         for one in draw.sample(candidates, per_target):
             lines = disassemble(llvm("llvm-objdump"), one, max_bytes)
             assert len(lines) > 400
-            assert differences(decoded(one), lines, operands=True) == {}, (target, one.blob.place.source)
+            code = decoded(one)
+            assert differences(code, lines).keys() <= {"halves"}, (target, one.blob.place.source)
+            for wave_size in (32, 64):
+                assert effect_differences(code, wave_size, np.arange(len(lines))) == []

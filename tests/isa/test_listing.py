@@ -10,6 +10,8 @@ from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.code import FIRST_AGPR as A
 from gfxlens.isa.code import FIRST_VGPR as V
 from gfxlens.isa.code import NO_ADDRESS
+from gfxlens.isa.dataflow import buffer_resources, has_narrow_matrix_inputs, registers_touched
+from gfxlens.isa.effects import Use
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.listing import listing_from_rows, parse_listing
@@ -101,17 +103,20 @@ def test_waits(target, text, expected):
     ],
 )
 def test_vector_registers(text, results, sources):
-    first, length = operands(text).vector_registers(ROW)
-    slots = list(zip(first[0], length[0], strict=True))
-    assert [slot for slot in slots[:2] if slot[1]] == results
-    assert [slot for slot in slots[2:] if slot[1]] == sources
+    effects = operands(text).effects(ROW, 64)
+    entries = list(zip(effects.first, effects.length, effects.use, strict=True))
+    for use, expected in ((Use.WRITE, results), (Use.READ, sources)):
+        assert [(first, length) for first, length, uses in entries if first >= V and uses & use] == expected
 
 
 def test_buffer_resources_and_matrix_formats():
-    assert operands("buffer_store_dword v1, off, s[8:11], s3").buffer_resources(ROW)[0] == 8
+    def listed(text):
+        return parse_listing(text).code(TARGETS["gfx950"])
+
+    assert buffer_resources(listed("buffer_store_dword v1, off, s[8:11], s3"), ROW)[0] == 8
     mfma = "v_mfma_f32_16x16x128_f8f6f4 a[0:3], v[0:3], v[4:7], a[0:3]"
-    assert operands(f"{mfma} cbsz:4 blgp:2").has_narrow_matrix_inputs(ROW)[0]
-    assert not operands(f"{mfma} cbsz:4 blgp:1").has_narrow_matrix_inputs(ROW)[0]
+    assert has_narrow_matrix_inputs(listed(f"{mfma} cbsz:4 blgp:2"), ROW)[0]
+    assert not has_narrow_matrix_inputs(listed(f"{mfma} cbsz:4 blgp:1"), ROW)[0]
 
 
 def test_numbered_labels_comments_and_offsets_without_addresses():
@@ -144,7 +149,7 @@ def test_any_text_gives_ascending_code(text):
     code = listing.code(TARGETS["gfx942"])
     rows = np.arange(len(code))
     assert (np.diff(code.address) > 0).all()
-    assert len(code.operands.waits(rows)["vmcnt"]) == len(code.operands.vector_registers(rows)[0]) == len(code)
+    assert len(code.operands.waits(rows)["vmcnt"]) == len(registers_touched(code, rows)[0]) == len(code)
     flow = Flow(code, [])
     graphs = [FunctionGraph(flow, function) for function in range(len(flow.function_start) - 1)]
     assert sum(len(live_registers(graph, 64).vgprs) for graph in graphs) == len(code)

@@ -15,6 +15,9 @@ from gfxlens.cli import main
 
 GEMM, SAXPY = EXAMPLES / "built/gemm.o", EXAMPLES / "built/saxpy.o"
 
+# Variables that nothing needs any more. tests/isa/test_live.py checks that they may still be set.
+WITHOUT_EFFECT = ("GFXLENS_OBJDUMP",)
+
 
 def describe_arguments():
     (group,) = [value for value in vars(main).values() if isinstance(value, click.Group)]
@@ -84,7 +87,7 @@ def describe_names():
         "cards": [card["name"] for card in run_cli("devices", "-f", "json").json["devices"]],
         "targets": [target for target in mentioned if run_cli("occupancy", target, "-f", "json").code == 0],
         "hip errors": {name: gfxlens.hip.HipError(name, "").code for name in hip_errors},
-        "environment": sorted(set(re.findall(r'(?:environ\.get\(|getenv\()"(\w+)"', source))),
+        "environment": sorted({*re.findall(r"""(?:environ\.get\(|getenv\()["'](\w+)""", source), *WITHOUT_EFFECT}),
     }
 
 

@@ -4,6 +4,7 @@ import re
 import subprocess
 import tempfile
 from collections import defaultdict
+from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,16 +13,17 @@ import numpy as np
 from gfxlens.binaries import elf
 from gfxlens.binaries.blob import Blob
 from gfxlens.binaries.code_object import CodeObject
+from gfxlens.binaries.program import branch_labels
 from gfxlens.binaries.walk import HEAD_BYTES, walk_file
 from gfxlens.files.finding import InputFile
-from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, NO_ADDRESS, OPERAND_SLOTS
+from gfxlens.isa.code import NO_ADDRESS
 from gfxlens.isa.decoder import decode
+from gfxlens.isa.text_effects import text_effects
 
 _LINE = re.compile(r"^\t(\S.*?) *// ([0-9A-F]+):[ 0-9A-F]*(?:<(.*?)(?:\+0x([0-9a-f]+))?>)?", re.MULTILINE)
 _LABEL = re.compile(r"^([0-9a-f]{16}) <(.*)>:$", re.MULTILINE)
 _SUFFIX = re.compile(r"(_e32|_e64|_dpp|_sdwa)+$")
-_REGISTER = re.compile(r"(?<![\w.])([va])(?:(\d+)\b|\[(\d+):(\d+)\])")
-_COMMENT = re.compile(r"/\*.*?\*/")
+_HALF = re.compile(r"\d\.[lh]\b")
 _BRANCHES = ("s_branch", "s_cbranch", "s_call")
 
 
@@ -51,9 +53,12 @@ def text_bytes(code_object):
 
 def decoded(code_object):
     section = code_object.elf.named(".text")
-    symbols = code_object.elf.symbols(elf.SHT_SYMTAB, elf.SHT_DYNSYM).values()
+    table = code_object.elf.symbols(elf.SHT_SYMTAB, elf.SHT_DYNSYM)
+    symbols = table.values()
     starts = [symbol[3] for symbol in symbols if symbol[1] & 0xF == elf.STT_FUNC]
-    return decode(code_object.elf.content(section).data, section.address, code_object.constants, starts)
+    data = code_object.elf.content(section).data
+    index = next((symbol[2] for symbol in symbols if symbol[1] & 0xF == elf.STT_FUNC), -1)
+    return decode(data, section.address, code_object.constants, starts, branch_labels(table, index))
 
 
 def disassemble(objdump, code_object, max_bytes=None):
@@ -79,35 +84,41 @@ def mnemonic(text):
     return "" if text.startswith(".") else " :: ".join(_SUFFIX.sub("", half.split()[0]) for half in text.split("::"))
 
 
-def named_registers(text):
-    """Each vector operand as (first, length), in order."""
+def effect_differences(code, wave_size, rows=None):
+    """The texts of the rows whose effects, read from the bits, are not those of their text."""
+    rows = np.arange(len(code)) if rows is None else rows
+    texts = [code.operands.text(row, wave_size) for row in rows.tolist()]
+    by_row = []
+    for effects in (code.operands.effects(rows, wave_size), text_effects(texts, wave_size)):
+        assert (np.diff(effects.index) >= 0).all()
+        by_row.append(entries := [[] for _ in texts])
+        for index, *entry in zip(*(column.tolist() for column in astuple(effects)), strict=True):
+            entries[index].append(entry)
     return [
-        ((FIRST_VGPR if file == "v" else FIRST_AGPR) + int(only or low), 1 if only else int(high) - int(low) + 1)
-        for file, only, low, high in _REGISTER.findall(_COMMENT.sub("", text))
+        f"{text}: {ours}, not {wanted}" for text, ours, wanted in zip(texts, *by_row, strict=True) if ours != wanted
     ]
 
 
-def register_differences(code, texts):
-    """The rows whose vector operands are not those of their text. Image instructions are left out."""
-    firsts, lengths = code.operands.vector_registers(np.arange(len(texts)))
-    for row, (text, first, length) in enumerate(zip(texts, firsts.tolist(), lengths.tolist(), strict=True)):
-        ours, named = [one for one in zip(first, length, strict=True) if one[1]], named_registers(text)
-        if text.startswith("image_"):
+def usual_wave_size(target):
+    """The one that llvm-objdump assumes."""
+    return 32 if target.wave32 else 64
+
+
+def differences(code, lines):
+    """By kind, a description of each line of objdump's that the decoder reads differently.
+
+    `halves` is no fault: from gfx12 on, llvm-objdump 22 drops or rejects the `.l` and `.h` of VGPRs.
+    """
+    found, wave_size = defaultdict(list), usual_wave_size(code.target)
+    rows = code.address.searchsorted([line.address for line in lines], side="right") - 1
+    if (np.diff(rows) > 1).any():
+        found["address"].append("a row has no line")
+    columns = (column[rows].tolist() for column in (code.address, code.opcode, code.destination))
+    for line, row, address, opcode, destination in zip(lines, rows.tolist(), *columns, strict=True):
+        text = code.operands.text(row, wave_size)
+        if text != line.text and code.target.generation >= 12 and _HALF.search(text):
+            found["halves"].append(f"{line.text} | {text}")
             continue
-        is_full = all(length[2:OPERAND_SLOTS]) and set(ours) < set(named)
-        same = max(map(sum, ours)) == max(map(sum, named)) if is_full else set(ours) == set(named)
-        if not same or (length[0] and ours[0] != named[0]):
-            yield row, f"{text}: {ours}"
-
-
-def differences(code, lines, *, operands=False):
-    """By kind, a description of each line of objdump's that the decoder reads differently."""
-    found = defaultdict(list)
-    count = len(lines)
-    rows = zip(code.address[:count].tolist(), code.opcode[:count].tolist(), code.destination.tolist(), strict=False)
-    if len(code) < count:
-        found["address"].append(f"{len(code)} rows for {count} lines")
-    for line, (address, opcode, destination) in zip(lines, rows, strict=False):
         if address != line.address:
             found["address"].append(f"{line}: {address}")
             break
@@ -115,7 +126,6 @@ def differences(code, lines, *, operands=False):
             found["mnemonic"].append(f"{line}: {code.mnemonics[opcode]}")
         elif destination != line.destination and "pc_" not in code.mnemonics[opcode]:
             found["destination"].append(f"{line}: {destination}")
-    if operands and not found:
-        for _, description in register_differences(code, [line.text for line in lines]):
-            found["registers"].append(description)
+        if text != line.text:
+            found["text"].append(f"{line.text} | {text}")
     return dict(found)

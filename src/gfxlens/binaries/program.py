@@ -1,5 +1,6 @@
 """Kernels with their machine code, whether that comes as a code object or as a listing."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -17,7 +18,8 @@ if TYPE_CHECKING:  # these load numpy, which listing kernels does without
     from gfxlens.binaries.entries import ListedEntries, ObjectEntries
     from gfxlens.binaries.source_lines import SourceLines
     from gfxlens.isa.code import Code
-    from gfxlens.isa.listing import Line
+
+_LABEL = re.compile(r"[\w.$]+", re.ASCII)
 
 
 class CodeSection(NamedTuple):
@@ -45,8 +47,11 @@ class Program(Protocol):
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         """`file:line`, where there is debug information."""
 
-    def lines(self, start: int, stop: int) -> "list[Line]":
-        """The text of these instructions. Raises DisassemblerUnavailable."""
+
+def branch_labels(symbols: dict[str, elf.Symbol], section: int) -> dict[int, str]:
+    """Hand-written assembly keeps its labels as symbols without a type. Of several, llvm-objdump shows the least."""
+    names = [name for name, (_, info, home, _, _) in symbols.items() if home == section and not info & 15]
+    return {symbols[name][3]: name for name in sorted(names, reverse=True) if _LABEL.fullmatch(name)}
 
 
 class ObjectProgram(CodeObject):
@@ -77,7 +82,10 @@ class ObjectProgram(CodeObject):
                 if home == index and (info & 15 == elf.STT_FUNC or name in symbols) and address in span
             }
             starts = sorted(address for address, _ in functions.values())
-            yield CodeSection(decode(self.elf.content(section).data, span.start, self.constants, starts), functions)
+            code = decode(
+                self.elf.content(section).data, span.start, self.constants, starts, branch_labels(table, index)
+            )
+            yield CodeSection(code, functions)
 
     @cached_property
     def _source_lines(self) -> "SourceLines | None":
@@ -92,11 +100,6 @@ class ObjectProgram(CodeObject):
 
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         return self._source_lines.locations(addresses) if addresses and self._source_lines else [None] * len(addresses)
-
-    def lines(self, start: int, stop: int) -> "list[Line]":
-        from gfxlens.binaries.disassembler import disassemble
-
-        return disassemble(self, start, stop)
 
     def code_hashes(self, symbols: Sequence[str]) -> list[str]:
         from gfxlens.binaries.code_hash import object_hashes
@@ -138,9 +141,6 @@ class ListedProgram:
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         by_address = {line.address: line.location for line in self._listed.listing.lines}
         return [by_address.get(address) for address in addresses]
-
-    def lines(self, start: int, stop: int) -> "list[Line]":
-        return [line for line in self._listed.listing.lines if start <= line.address < stop]
 
     def code_hashes(self, symbols: Sequence[str]) -> list[str]:
         from gfxlens.binaries.assembly import listing_text

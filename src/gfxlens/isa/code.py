@@ -18,7 +18,6 @@ NO_ADDRESS = -1
 FIRST_VGPR, FIRST_AGPR, REGISTERS = 256, 1280, 1536
 VCC, FIRST_TTMP, M0, EXEC, SCC = 106, 108, 124, 126, 253
 """M0 has this number on every target, although gfx11 moved its code."""
-OPERAND_SLOTS = 6
 
 
 class Operands(Protocol):
@@ -35,22 +34,6 @@ class Operands(Protocol):
 
         Counters have the ISA's names: `vmcnt`, `lgkmcnt`, `vscnt`, `expcnt`, and from gfx12 `loadcnt`, `dscnt`, ...
         """
-
-    def vector_registers(self, rows: Rows) -> tuple[NDArray[np.int16], NDArray[np.uint8]]:
-        """The first register and the length of each VGPR or AGPR operand, as (rows, OPERAND_SLOTS) arrays.
-
-        Slot 0 is the destination, and slot 1 the second one of a dual-issue pair. The other slots are sources, in no
-        set order. The length is 0 for a slot that holds no vector register.
-        """
-
-    def buffer_resources(self, rows: Rows) -> NDArray[np.int16]:
-        """For `buffer_*` instructions: the first SGPR of the resource descriptor."""
-
-    def scalar_destinations(self, rows: Rows) -> NDArray[np.int16]:
-        """For scalar arithmetic: the SGPR that it writes."""
-
-    def has_narrow_matrix_inputs(self, rows: Rows) -> NDArray[np.bool_]:
-        """For `f8f6f4` matrix instructions: whether both inputs have 4 or 6 bits, which halves the cycles."""
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,70 @@
-"""Vector operands in the forms that are quick to follow from one instruction to the next."""
+"""Operands in the forms that the rules need, from the table of effects."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, OPERAND_SLOTS, Code, Rows
+from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, VCC, Code, Rows
+from gfxlens.isa.effects import Effects, Use
 
-_DESTINATION_SLOTS = 2
+_NARROW_FORMAT = re.compile(r"\b(?:cbsz|blgp):[234]\b|\bmatrix_[ab]_fmt:MATRIX_FMT_[BF][FP][46]")
+_RESOURCE_SGPRS = 4
+
+
+def _wave_size(code: Code) -> int:
+    """Apart from lane masks, only WMMA's operands depend on it. They are widest in the smallest wave."""
+    return 32 if code.target.wave32 else 64
+
+
+def _effects(code: Code, rows: Rows) -> Effects:
+    return code.operands.effects(rows, _wave_size(code))
 
 
 def register_masks(code: Code, rows: Rows) -> Iterator[tuple[int, int]]:
     """For each row, the vector registers that it writes and those that it reads, a bit for each."""
-    first, length = code.operands.vector_registers(rows)
+    effects = _effects(code, rows)
     # Few operands are distinct, so each one's mask is made once, and numpy does the rest on Python's long integers.
-    keys = np.where(length > 0, first.astype(np.int32) * 64 + length, 0)
+    keys = np.maximum(effects.first.astype(np.intp) - FIRST_VGPR << 8 | effects.length, 0)
     table = np.zeros(keys.max(initial=0) + 1, object)
-    for key in np.flatnonzero(np.bincount(keys.ravel())).tolist():
-        table[key] = (1 << key % 64) - 1 << max(key // 64 - FIRST_VGPR, 0)
+    for key in np.flatnonzero(np.bincount(keys)).tolist():
+        table[key] = (1 << key % 256) - 1 << key // 256
 
-    def merged(slots: range) -> list[int]:
-        masks = table[keys[:, slots[0]]]
-        for slot in slots[1:]:
-            at = np.flatnonzero(keys[:, slot])
-            masks[at] |= table[keys[at, slot]]
+    def merged(use: Use) -> list[int]:
+        masks, at = np.zeros(len(rows), object), np.flatnonzero((effects.use & int(use) != 0) & (keys != 0))
+        index = effects.index[at]
+        starts = np.flatnonzero(np.diff(index, prepend=-1))
+        masks[index[starts]] = np.bitwise_or.reduceat(table[keys[at]], starts)
         return list(masks)
 
-    return zip(merged(range(_DESTINATION_SLOTS)), merged(range(_DESTINATION_SLOTS, OPERAND_SLOTS)), strict=True)
+    return zip(merged(Use.WRITE), merged(Use.READ), strict=True)
 
 
 def registers_touched(code: Code, rows: Rows) -> tuple[Rows, Rows]:
     """For each row, one more than the highest VGPR and than the highest AGPR that it names."""
-    first, length = code.operands.vector_registers(rows)
-    end = np.where(length > 0, first.astype(np.intp) + length, 0)
-    is_agpr = first >= FIRST_AGPR
-    vgprs = np.where(is_agpr, 0, end - FIRST_VGPR).max(axis=1, initial=0)
-    return vgprs, np.where(is_agpr, end - FIRST_AGPR, 0).max(axis=1, initial=0)
+    effects = _effects(code, rows)
+    end, is_agpr = effects.first.astype(np.intp) + effects.length, effects.first >= FIRST_AGPR
+    highest = np.zeros(2 * len(rows), np.intp)
+    np.maximum.at(highest, 2 * effects.index + is_agpr, end - np.where(is_agpr, FIRST_AGPR, FIRST_VGPR))
+    return highest[0::2], highest[1::2]
+
+
+def buffer_resources(code: Code, rows: Rows) -> NDArray[np.int16]:
+    """For `buffer_*` instructions: the first SGPR of the resource descriptor, or -1."""
+    effects, resources = _effects(code, rows), np.full(len(rows), -1, np.int16)
+    is_resource = (effects.first < VCC) & (effects.length == _RESOURCE_SGPRS)
+    resources[effects.index[is_resource]] = effects.first[is_resource]
+    return resources
+
+
+def written_sgprs(code: Code, rows: Rows) -> list[int]:
+    """The first SGPR of each run that these rows write, in their order."""
+    effects = _effects(code, rows)
+    return list(map(int, effects.first[(effects.first < VCC) & (effects.use & int(Use.WRITE) != 0)]))
+
+
+def has_narrow_matrix_inputs(code: Code, rows: Rows) -> NDArray[np.bool_]:
+    """For `f8f6f4` matrix instructions: whether both inputs have 4 or 6 bits, which halves the cycles."""
+    texts = (code.operands.text(row, _wave_size(code)) for row in rows.tolist())
+    return np.array([len(_NARROW_FORMAT.findall(text)) == 2 for text in texts], np.bool_)

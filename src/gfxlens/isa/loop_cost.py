@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from gfxlens.isa.code import Rows
+from gfxlens.isa.dataflow import has_narrow_matrix_inputs
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.loops import NO_LOOP
@@ -138,7 +139,7 @@ def _block_cycles(graph: FunctionGraph) -> dict[str, list[int]]:
     for index, opcode in enumerate(opcodes.tolist()):
         if "f8f6f4" in flow.code.mnemonics[opcode]:
             at = np.flatnonzero(inverse == index)
-            costs[at[flow.code.operands.has_narrow_matrix_inputs(rows[at])]] = _cycles(flow, opcode, narrow=True)
+            costs[at[has_narrow_matrix_inputs(flow.code, rows[at])]] = _cycles(flow, opcode, narrow=True)
     by_block = np.add.reduceat(costs, np.array(graph.starts) - graph.first_row)
     return dict(zip(_BOUND_UNITS, by_block.T.tolist(), strict=True))
 

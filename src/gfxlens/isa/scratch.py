@@ -3,6 +3,7 @@
 import numpy as np
 
 from gfxlens.isa.code import Rows
+from gfxlens.isa.dataflow import buffer_resources, written_sgprs
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.traits import Trait
 
@@ -17,7 +18,7 @@ def scratch_rows(flow: Flow, kernels_with_scratch: list[int]) -> Rows:
     if target.generation >= 11 or target.architecture in ("CDNA3", "CDNA4") or not kernels_with_scratch:
         return rows
     buffer = flow.rows(Trait.BUFFER)
-    function, resource = flow.function_of(buffer), flow.code.operands.buffer_resources(buffer)
+    function, resource = flow.function_of(buffer), buffer_resources(flow.code, buffer)
     expected = np.full(len(flow.function_start), -1)
     for kernel in kernels_with_scratch:
         expected[list(flow.reached_from(kernel))] = _CALLEE_RESOURCE
@@ -37,4 +38,4 @@ def _set_up_in_prologue(flow: Flow, kernel: int) -> list[int]:
             additions.append(row)
         elif mnemonic == "s_waitcnt" and additions:
             break
-    return [*code.operands.scalar_destinations(np.array(additions, np.intp)).tolist(), _CALLEE_RESOURCE]
+    return [*written_sgprs(code, np.array(additions, np.intp)), _CALLEE_RESOURCE]

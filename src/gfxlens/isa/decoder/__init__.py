@@ -1,6 +1,6 @@
 """Decodes machine code from tables, without LLVM. docs/decoder.md has the method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -24,9 +24,16 @@ def mnemonics(target: Target) -> tuple[str, ...]:
     return table_for(target).mnemonics
 
 
-def decode(data: memoryview | bytes, address: int, target: Target, starts: Sequence[int] = ()) -> Code:
+def decode(
+    data: memoryview | bytes,
+    address: int,
+    target: Target,
+    starts: Sequence[int] = (),
+    labels: Mapping[int, str] | None = None,
+) -> Code:
     """One section of code that begins at `address`. `starts` are the addresses of its functions.
 
+    A branch to an address in `labels` is spelled with that name.
     Each word that is no instruction is an UNDECODED row, and so are the last bytes if they make no whole word.
     """
     table, count = table_for(target), len(data) // 4
@@ -48,5 +55,5 @@ def decode(data: memoryview | bytes, address: int, target: Target, starts: Seque
         opcode=opcode,
         destination=find_destinations(stream, function_rows),
         end_address=address + len(data),
-        operands=WordOperands(stream, address + len(data)),
+        operands=WordOperands(stream, address + len(data), labels or {}),
     )

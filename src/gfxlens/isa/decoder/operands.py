@@ -1,15 +1,16 @@
 """Operand fields, read from the instruction words."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gfxlens.isa.code import UNDECODED, Rows
+from gfxlens.isa.decoder.effects_reader import effects_reader_for
 from gfxlens.isa.decoder.encodings import is_gfx125
 from gfxlens.isa.decoder.printer import Printer, printer_for
-from gfxlens.isa.decoder.registers import matrix_formats, vector_registers
 from gfxlens.isa.decoder.stream import Selection, Stream
 from gfxlens.isa.effects import Effects
-from gfxlens.isa.text_effects import text_effects
 
 # By generation and counter: the first bit and the size of its field in s_waitcnt.
 _COMBINED = {
@@ -22,14 +23,14 @@ _COMBINED = {
 _GFX10 = {"vmcnt": 6, "expcnt": 3, "lgkmcnt": 6, "vscnt": 6}
 _GFX12 = {"loadcnt": 6, "storecnt": 6, "dscnt": 6, "kmcnt": 5, "samplecnt": 6, "bvhcnt": 3, "expcnt": 3}
 _GFX125 = {"loadcnt": 6, "storecnt": 6, "dscnt": 6, "kmcnt": 5, "xcnt": 6, "asynccnt": 6, "tensorcnt": 6}
-_FIRST_NARROW_FORMAT = 2  # FP8, BF8, then FP6, BF6, FP4
+_BRANCHES = ("s_branch", "s_cbranch", "s_call", "s_subvector_loop")
 
 
 class WordOperands:
     """Implements `gfxlens.isa.code.Operands`."""
 
-    def __init__(self, stream: Stream, end_address: int) -> None:
-        self._stream, self._end_address = stream, end_address
+    def __init__(self, stream: Stream, end_address: int, labels: Mapping[int, str]) -> None:
+        self._stream, self._end_address, self._labels = stream, end_address, labels
         # Memory views give Python's integers, at a fraction of the cost of indexing an array.
         self._addresses, self._opcodes = stream.address.data, stream.opcode.data
         self._bytes = stream.words.view(np.uint8).data
@@ -44,10 +45,16 @@ class WordOperands:
         encoding = self._bytes[addresses[row] - origin : stop - origin].tobytes()
         if (opcode := self._opcodes[row]) == UNDECODED:
             return _data(encoding)
-        return printer.known.get(encoding) or printer.text(opcode, encoding)
+        text = printer.known.get(encoding) or printer.text(opcode, encoding)
+        if self._labels and text.startswith(_BRANCHES) and len(encoding) == 4:
+            start, _, offset = text.rpartition(" ")
+            if offset.isdigit():
+                destination = stop + 4 * int.from_bytes(encoding[:2], "little", signed=True)
+                return f"{start} {self._labels.get(destination, offset)}"
+        return text
 
     def effects(self, rows: Rows, wave_size: int) -> Effects:
-        return text_effects([self.text(row, wave_size) for row in rows.tolist()], wave_size)
+        return effects_reader_for(self._stream.table, wave_size).effects(self._stream, rows)
 
     def waits(self, rows: Rows) -> dict[str, NDArray[np.int16]]:
         chosen, generation = Selection(self._stream, rows), self._target.generation
@@ -76,20 +83,6 @@ class WordOperands:
                 note(counter, chosen.named(f"s_wait_{counter}") | everything, value, bits)
             note("dscnt", paired, chosen.field(0, 6), 6)
         return counts
-
-    def vector_registers(self, rows: Rows) -> tuple[NDArray[np.int16], NDArray[np.uint8]]:
-        return vector_registers(self._stream, rows)
-
-    def buffer_resources(self, rows: Rows) -> NDArray[np.int16]:
-        chosen = Selection(self._stream, rows)
-        return (chosen.field(41, 7) if self._target.generation >= 12 else chosen.field(48, 5) * 4).astype(np.int16)
-
-    def scalar_destinations(self, rows: Rows) -> NDArray[np.int16]:
-        return Selection(self._stream, rows).field(16, 7).astype(np.int16)
-
-    def has_narrow_matrix_inputs(self, rows: Rows) -> NDArray[np.bool_]:
-        chosen = Selection(self._stream, rows)
-        return chosen.containing("f8f6f4") & (np.minimum(*matrix_formats(chosen)) >= _FIRST_NARROW_FORMAT)
 
 
 def _data(encoding: bytes) -> str:

@@ -43,7 +43,12 @@ class Printer:
 
     def text(self, opcode: int, encoding: bytes) -> str:
         """The text of a decoded instruction, which is then in `known`."""
-        instruction = int.from_bytes(encoding, "little")
+        if len(self.known) >= _KEPT_TEXTS:
+            self.known.clear()
+        text = self.known[encoding] = self.spell(opcode, int.from_bytes(encoding, "little"))
+        return text
+
+    def spell(self, opcode: int, instruction: int) -> str:
         for mask, value, pieces in self._forms.get(opcode) or self._prepare(opcode):
             if instruction & mask == value:
                 text = "".join([spelled[instruction & bits] for bits, spelled in pieces])
@@ -52,9 +57,6 @@ class Printer:
             text = self._table.mnemonics[opcode]
         while not text.isascii() and (mark := _NUMBER_MARK.search(text)):
             text = text.replace(mark[0], self._syntax.numbers[ord(mark[0]) - FIRST_NUMBER_MARK].spell(instruction))
-        if len(self.known) >= _KEPT_TEXTS:
-            self.known.clear()
-        self.known[encoding] = text
         return text
 
     def _prepare(self, opcode: int) -> list[tuple[int, int, _Pieces]]:

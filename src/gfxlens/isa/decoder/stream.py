@@ -39,14 +39,8 @@ class Selection:
     def field(self, bit: int, bits: int = 1) -> Numbers:
         return self.word(bit // 32) >> bit % 32 & (1 << bits) - 1
 
-    def flag(self, bit: int) -> NDArray[np.bool_]:
-        return self.field(bit).astype(np.bool_)
-
     def named(self, *prefixes: str) -> NDArray[np.bool_]:
         return self.table.named(*prefixes)[self.opcode]
 
     def containing(self, text: str) -> NDArray[np.bool_]:
         return self.table.containing(text)[self.opcode]
-
-    def encoded_as(self, *names: str) -> NDArray[np.bool_]:
-        return self.table.encoded_as(*names)[self.opcode]

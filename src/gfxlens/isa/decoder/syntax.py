@@ -20,6 +20,7 @@ FIRST_NUMBER_MARK = 0x100
 """In a spelling, the character with this code stands for the first of `Syntax.numbers`, and so on."""
 ILLEGAL = "?"
 """The spelling of an operand code that LLVM rejects."""
+MODIFIER, IMMEDIATE = -1, -2
 PACKING = ({"id": lzma.FILTER_LZMA2, "dict_size": 1 << 19, "lc": 0, "lp": 2},)
 
 
@@ -29,17 +30,18 @@ class Number(Struct, frozen=True, array_like=True):
     bit: int
     bits: int
     is_signed: bool
-    formats: tuple[tuple[int, str], ...]
-    """Masks and format strings. The first applies whose mask has no bit in common with the field."""
+    formats: tuple[tuple[int, int, str], ...]
+    """A mask, a right shift and a format string. The first applies whose mask has no bit in common with the field."""
     exceptions: dict[int, str]
 
     def spell(self, instruction: int) -> str:
         field = instruction >> self.bit & (1 << self.bits) - 1
         if field in self.exceptions:
             return self.exceptions[field]
-        for mask, pattern in self.formats:
+        value = field - (field >> self.bits - 1 << self.bits) if self.is_signed else field
+        for mask, shift, pattern in self.formats:
             if not field & mask:
-                return pattern.format(field - (field >> self.bits - 1 << self.bits) if self.is_signed else field)
+                return pattern.format(value >> shift)
         return ILLEGAL
 
 
@@ -60,7 +62,8 @@ class Piece(Struct, frozen=True, array_like=True):
     fields: tuple[tuple[int, int], ...]
     """The first bit and the size of each part of the index, least significant first."""
     spellings: int
-    is_operand: bool
+    operand: int
+    """The position of the operand that it is a part of. Else IMMEDIATE for a mere number, or MODIFIER."""
 
     @property
     def mask(self) -> int:

@@ -13,9 +13,6 @@ from gfxlens.hardware.targets import TARGETS, Target
 from gfxlens.isa.decoder.encodings import Encoding, Extra, by_top_bits, encodings
 
 DATA = Path(__file__).with_name("data")
-MAX_FIELDS = 8
-# An operand's shape is its length in registers, and these flags.
-LENGTH_MASK, ALWAYS_AGPR, HALF = 0x3F, 0x40, 0x80
 
 # Processors with the same instructions share a table. A generic target has a subset of its table's instructions.
 _SHARED = {
@@ -45,8 +42,6 @@ class Stored(Struct, frozen=True, array_like=True):
     operation: bytes
     """The value of the encoding's opcode bits, as little-endian 16-bit numbers."""
     words: bytes
-    shapes: bytes
-    """MAX_FIELDS for each opcode, in the order of the encoding's fields."""
 
 
 def table_path(name: str) -> Path:
@@ -66,7 +61,6 @@ class Table:
         self.encoding = np.frombuffer(stored.encoding, np.uint8)
         self.operation = np.frombuffer(stored.operation, "<u2")
         self.words = np.frombuffer(stored.words, np.uint8)
-        self.shapes = np.frombuffer(stored.shapes, np.uint8).reshape(-1, MAX_FIELDS)
         # An instruction that always has a literal, such as v_fmaak_f32, shares it with its sources.
         usual_words, extra = np.array([(one.words, one.extra) for one in self.formats] + [(1, Extra.NONE)], np.uint8).T
         self._extra = np.where(self.words == usual_words[self.encoding], extra[self.encoding], 0)
@@ -110,10 +104,6 @@ class Table:
     @cache  # noqa: B019
     def containing(self, text: str) -> NDArray[np.bool_]:
         return np.array([text in name for name in self.mnemonics])
-
-    @cache  # noqa: B019
-    def encoded_as(self, *names: str) -> NDArray[np.bool_]:
-        return np.array([one.name in names for one in self.formats] + [False])[self.encoding]
 
     @cache  # noqa: B019
     def derived(self, rule: Callable[[str, Encoding], int]) -> NDArray[np.uint8]:
