@@ -24,6 +24,7 @@ class _Spelled(dict[int, str]):
 
     def __init__(self, table_name: str, piece: Piece) -> None:
         self._table_name, self._piece = table_name, piece
+        self.mask = piece.mask
 
     def __missing__(self, bits: int) -> str:
         pattern, *numbers = unpacked(self._table_name, self._piece.spellings)[:, self._piece.index(bits)].tolist()
@@ -64,8 +65,8 @@ class Printer:
         names = str.maketrans(dict(zip(NAME_MARKS, self._table.mnemonics[opcode].split(" :: "), strict=False)))
 
         def prepared(piece: int) -> tuple[int, dict[int, str]]:
-            mask, spelled = syntax.pieces[piece].mask, self._spelled[piece]
-            return (mask, spelled) if mask else (0, {0: spelled[0].translate(names)})
+            spelled = self._spelled[piece]
+            return (spelled.mask, spelled) if spelled.mask else (0, {0: spelled[0].translate(names)})
 
         forms = [syntax.forms[form] for form in syntax.choices[self._choices[opcode]]]
         self._forms[opcode] = [(form.mask, form.value, list(map(prepared, form.pieces))) for form in forms]
