@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.loops import NO_LOOP
@@ -66,6 +67,10 @@ class FunctionGraph:
         """
         unseen = set(blocks)
         return [block for root in [first, *sorted(unseen)] for block in self._reverse_postorder(root, unseen)]
+
+    def is_reachable(self) -> NDArray[np.bool_]:
+        """By row of the function."""
+        return np.repeat(np.array(self.position) >= 0, np.subtract(self.stops, self.starts))
 
     def _reverse_postorder(self, entry: int, unseen: set[int]) -> list[int]:
         """It takes the blocks out of `unseen`. Where there is a choice, it keeps the order of the code."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from gfxlens.isa.account_records import LineShare
 from gfxlens.isa.code import Rows
 from gfxlens.isa.dataflow import has_narrow_matrix_inputs
 from gfxlens.isa.flow import Flow
@@ -43,6 +44,11 @@ class Loop(Struct, kw_only=True):
     """A lower bound: the cheapest path through the body, on the busiest unit."""
     bound_by: str
     cycles_by_unit: dict[str, int]
+    issue_cycles: int | None = None
+    """Of every instruction, whichever unit it runs on. Only `show` works out this and the account."""
+    account: dict[str, int] = {}
+    """Those cycles by purpose, most first."""
+    account_lines: list[LineShare] = []
 
 
 def describe_loops(graph: FunctionGraph, scratch: Rows, wave_size: int) -> dict[int, Loop]:
@@ -54,6 +60,18 @@ def describe_loops(graph: FunctionGraph, scratch: Rows, wave_size: int) -> dict[
     return {loop: costs.describe(loop) for loop in loops}
 
 
+def loop_rows(flow: Flow, loop: int) -> list[int]:
+    """With those of the loops inside it, and of the functions that it calls."""
+    rows = flow.block_rows(flow.loops.blocks(loop, nested=True))
+    calls = rows[flow.traits.bits[flow.code.opcode[rows]] & Trait.CALL != 0]
+    if not len(calls):
+        return list(rows.tolist())
+    landings = flow.row_at(flow.code.destination[calls])
+    callees = set(flow.function_of(landings[landings >= 0]).tolist())
+    reached = {function for callee in callees for function in flow.reached_from(callee)} - {flow.loop_function[loop]}
+    return list(np.concatenate([rows, *map(flow.function_rows, sorted(reached))]).tolist())
+
+
 class LoopCosts:
     """What concerns the whole function is worked out once, so that a loop takes time in step with its own size."""
 
@@ -62,15 +80,12 @@ class LoopCosts:
         self._scratch = set(scratch.tolist())
         self._waits = WaitQueues(graph)
         self._block_cycles = _block_cycles(graph)
-        calls = self._flow.calls.get(graph.function, ())
-        self._callees = {row: callee for row, callee, _ in calls if callee is not None}
 
     def describe(self, loop: int) -> Loop:
         graph, code, forest = self._graph, self._flow.code, self._flow.loops
         blocks = (forest.blocks(loop, nested=True) - graph.first_block).tolist()
         header, parent = self._header(loop), int(forest.parent[loop])
-        own_rows = [row for block in blocks for row in range(graph.starts[block], graph.stops[block])]
-        rows = own_rows + self._called_rows(own_rows)
+        rows = loop_rows(self._flow, loop)
         work = _work(self._flow, [row for row in rows if row not in self._scratch], self._wave_size)
         if scratch_accesses := len(self._scratch.intersection(rows)):
             work.mix["scratch"] = scratch_accesses
@@ -81,8 +96,8 @@ class LoopCosts:
         bound_by = max(cycles, key=cycles.__getitem__)
         return Loop(
             address=int(code.address[graph.starts[header]]),
-            first_address=int(code.address[own_rows[0]]),
-            last_address=int(code.address[own_rows[-1]]),
+            first_address=int(code.address[graph.starts[blocks[0]]]),
+            last_address=int(code.address[graph.stops[blocks[-1]] - 1]),
             depth=int(forest.depth[loop]),
             parent=None if parent == NO_LOOP else int(code.address[graph.starts[self._header(parent)]]),
             instructions=len(rows),
@@ -101,12 +116,6 @@ class LoopCosts:
 
     def _header(self, loop: int) -> int:
         return int(self._flow.loops.header[loop] - self._graph.first_block)
-
-    def _called_rows(self, rows: list[int]) -> list[int]:
-        callees = {self._callees[row] for row in rows if row in self._callees}
-        reached = {function for callee in callees for function in self._flow.reached_from(callee)}
-        reached.discard(self._graph.function)
-        return [row for function in sorted(reached) for row in self._flow.function_rows(function).tolist()]
 
 
 class _Work(NamedTuple):
