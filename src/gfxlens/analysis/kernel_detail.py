@@ -38,6 +38,19 @@ class ListedInstruction(Struct, gc=False):
     """With a thread trace or PC samples."""
     waits_for: list[int] | None = None
     """For a wait that stalled there, the addresses of the operations that must finish."""
+    purpose: str | None = None
+    """The share of the account that it belongs to."""
+    active_lanes: int | None = None
+    """The most that the thread's id lets get here in one wave. `active_waves` is the same for a workgroup's waves."""
+    active_waves: int | None = None
+    is_uniform: bool | None = None
+    """For a conditional branch, whether a wave's lanes all go one way."""
+    lds_conflict_cycles: int | None = None
+    """For the first wave that gets here, as are the next three."""
+    lds_active_cycles: int | None = None
+    cache_lines: int | None = None
+    used_share: float | None = None
+    """Of the bytes in those lines."""
 
 
 class LivePeak(Struct):

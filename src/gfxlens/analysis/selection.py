@@ -30,6 +30,8 @@ class Selection(Struct, frozen=True):
     """Work out occupancy at this size, for the kernels whose bounds allow it."""
     launched: dict[str, Launched] | None = None
     """With a recording: the kernels that a profile shows, by `profile_key`. The workers inspect only these."""
+    workgroup_shape: tuple[int, int, int] | None = None
+    """If the user gave `workgroup_size` with its dimensions."""
 
     def launch_of(self, kernel: Kernel) -> Launched | None:
         if self.launched is None:

@@ -15,6 +15,7 @@ from gfxlens.inputs.shelf import Shelf
 from gfxlens.inputs.sources import Sources
 
 if TYPE_CHECKING:  # these load numpy or Polars, which listing kernels does without
+    from gfxlens.analysis.access.records import AccessReport
     from gfxlens.analysis.code import KernelCode
     from gfxlens.analysis.code_summary import CodeSummary
     from gfxlens.analysis.stalls.records import Traced, TraceSummary
@@ -36,6 +37,10 @@ class KernelCase(Struct, eq=False, gc=False):
     home: Shelf | Program | None = None
     """Where its code is."""
     inspection: Inspection | None = None
+    is_deep: bool = False
+    """Whether it got the deeper look."""
+    accesses: "AccessReport | None" = None
+    """From that, unless it was screened out or is too large to follow."""
     hotspot: Hotspot | None = None
     traces: "tuple[Traced, ...]" = ()
     """One for each traced dispatch."""

@@ -25,6 +25,7 @@ from gfxlens.errors import UsageError
 @click.option("--top-kernels", type=click.IntRange(0), default=8, metavar="N", help="Hotspots to show; 0 for all.")
 @click.option("--baseline", type=options.PATH, metavar="OLD", help="Compare with this build or profile, as diff does.")
 @click.option("--scheduler", metavar="ADDRESS", help="Read on this Dask cluster, not on this machine's cores.")
+@click.option("--deep", is_flag=True, help="Follow lane addresses in every kernel, also of a big library.")
 @options.as_ranks
 @options.threshold
 @options.output(*options.CI_FORMATS, *options.HTML_FORMATS, "perfetto")
@@ -58,6 +59,7 @@ def analyze(
             raise UsageError(
                 "--baseline compares whole profiles; leave out --window, --range, --gpu and --min-duration"
             )
+        selection.pop("deep")  # a comparison goes deep wherever the code changed
         from gfxlens.inputs.cluster import on_cluster
 
         with on_cluster(selection.pop("scheduler")):

@@ -1,6 +1,5 @@
 """`gfxlens launch`."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -15,24 +14,11 @@ from gfxlens.hardware.geometry import Dim3, grid_and_block_dims
 _RCCL_BLOCK_CAP = 24
 
 
-class _Dimensions(click.ParamType[Dim3]):
-    name = "x[,y[,z]]"
-
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Dim3:
-        sizes = re.split(r"\s*[,x]\s*", str(value).strip().lower())
-        # "1,024" would be a block of 1 by 24.
-        if len(sizes) > 3 or not all(re.fullmatch(r"0|[1-9][0-9]{0,19}", size) for size in sizes):
-            self.fail(
-                f"{value!r} is not a size; write it as 1024, 16,16 or 8x8x4, without thousands separators", param, ctx
-            )
-        return Dim3(*map(int, sizes))
-
-
 @click.command()
 @options.paths
 @options.kernel
-@click.option("--grid", type=_Dimensions(), help="In blocks; in threads with --api extended.")
-@click.option("--block", type=_Dimensions(), help="In threads.")
+@click.option("--grid", type=options.Dimensions(), help="In blocks; in threads with --api extended.")
+@click.option("--block", type=options.Dimensions(), help="In threads.")
 @click.option("--lds", type=options.Size(), help="Dynamic LDS; by default 0, or what Triton's JSON says.")
 @click.option(
     "--device", "-d", "--target", "-t", "devices", multiple=True, metavar="CARD", help="A card or a target. Repeatable."

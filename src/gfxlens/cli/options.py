@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from gfxlens.files.guard import guarding
+from gfxlens.hardware.geometry import Dim3
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path, readable=False)
@@ -25,6 +26,26 @@ class Size(click.ParamType[int]):
         if size_bytes is None or not size_bytes.is_integer():
             self.fail(f"{value!r} is not a whole number of bytes; write it as 13000 or 32K", param, ctx)
         return int(size_bytes)
+
+
+class Dimensions(click.ParamType[Dim3]):
+    name = "x[,y[,z]]"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> Dim3:
+        sizes = re.split(r"\s*[,x]\s*", str(value).strip().lower())
+        # "1,024" would be a block of 1 by 24.
+        if len(sizes) > 3 or not all(re.fullmatch(r"0|[1-9][0-9]{0,19}", size) for size in sizes):
+            self.fail(
+                f"{value!r} is not a size; write it as 1024, 16,16 or 8x8x4, without thousands separators", param, ctx
+            )
+        return Dim3(*map(int, sizes))
+
+
+def _size_or_shape(context: click.Context, param: click.Parameter, text: str | None) -> int | Dim3 | None:
+    """One number leaves the shape open, which `256x1` does not."""
+    if text is None or re.fullmatch(r"[-+]?[0-9]{1,20}", text.strip()):
+        return None if text is None else int(text)
+    return Dimensions().convert(text, param, context)
 
 
 class Window(click.ParamType[tuple[float | None, float | None]]):
@@ -102,6 +123,9 @@ device = click.option(
 )
 kernel = click.option("--kernel", "-k", metavar="NAME", help="An exact name or symbol, else a substring or glob.")
 workgroup_size = click.option(
-    "--workgroup-size", type=int, metavar="N", help="Assume N threads, where a kernel's bounds allow it."
+    "--workgroup-size",
+    callback=_size_or_shape,
+    metavar="N",
+    help="Assume N threads, or a shape such as 32x8, where a kernel's bounds allow it.",
 )
 selection = together(target, device, kernel, workgroup_size)

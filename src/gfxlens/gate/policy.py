@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from gfxlens.analysis.compare.builds import Built, Pairing, changes_between
+from gfxlens.analysis.compare.builds import Built, Pairing, has_changed
 from gfxlens.gate.readable import judged_since, listed_since
 from gfxlens.inputs.inventory import Inventory
 from gfxlens.rules.kernel import missing_target
@@ -50,7 +50,7 @@ class Policy:
             return finding.since > 1
         if old is None:
             return self._is_newly_read(new)
-        if _has_changed(old, new):
+        if has_changed(old, new):
             return False
         return old.code_hash is not None or _is_newer(finding, old.edition)
 
@@ -62,7 +62,7 @@ class Policy:
             _is_newer(finding, self._edition)
             and not pairing.removed
             and all(map(self._is_newly_read, pairing.added))
-            and not any(_has_changed(old, new) for old, new in pairing.pairs)
+            and not any(has_changed(old, new) for old, new in pairing.pairs)
         )
 
     def _is_newly_read(self, added: Built) -> bool:
@@ -71,9 +71,3 @@ class Policy:
 
 def _is_newer(finding: Finding, edition: int) -> bool:
     return max(finding.since, RULES[finding.rule].revised) > edition
-
-
-def _has_changed(old: Built, new: Built) -> bool:
-    if old.code_hash is not None:
-        return old.code_hash != new.code_hash
-    return old.symbol != new.symbol or bool(changes_between(old.figures, new.figures))

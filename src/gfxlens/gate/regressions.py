@@ -9,7 +9,7 @@ from gfxlens.analysis.compare.builds import Built, KernelChange, Pairing, change
 from gfxlens.analysis.workload import KernelCase
 from gfxlens.rules.inspection import HashedInspection
 from gfxlens.rules.ranking import measure, ranked
-from gfxlens.rules.registry import CHANGE_RULES, RULES, TARGETS_RULES
+from gfxlens.rules.registry import ACCESS_RULES, CHANGE_RULES, RULES, TARGETS_RULES
 from gfxlens.rules.rule import EDITION, Finding, apply
 from gfxlens.rules.subjects import ChangeSubject, TargetsSubject
 from gfxlens.wording import figure
@@ -48,7 +48,7 @@ def snapshot(cases: list[KernelCase]) -> list[Built]:
             kernel.symbol,
             kernel.target,
             figures_of(kernel, inspection.summary),
-            _worst_by_rule(inspection.findings),
+            worst_by_rule(inspection.findings),
             case,
             inspection.code_hash if isinstance(inspection, HashedInspection) else None,
             EDITION,
@@ -58,7 +58,7 @@ def snapshot(cases: list[KernelCase]) -> list[Built]:
     )
 
 
-def _worst_by_rule(findings: list[Finding]) -> dict[str, tuple[str, float]]:
+def worst_by_rule(findings: list[Finding]) -> dict[str, tuple[str, float]]:
     worst: dict[str, tuple[str, float]] = {}
     for finding in findings:
         if finding.severity != "note":
@@ -119,6 +119,8 @@ def _compare_kernel(old: Built, new: Built, comparison: Comparison) -> None:
         now = new.findings[rule][1] if rule in new.findings else None
         if now is None or (now < before and _is_comparable(rule, old)):
             comparison.improvements.append(Improvement(rule, new.name, new.target, before, now))
+    if new.case and not new.case.is_deep:  # what the deeper look found in this code before still holds
+        comparison.known_findings += sum(rule.name in new.findings for rule in ACCESS_RULES)
     if changes and new.case and (kernel := new.case.kernel):
         for finding in apply(CHANGE_RULES, ChangeSubject(kernel, old.figures, new.figures, changes)):
             finding.concern(kernel)

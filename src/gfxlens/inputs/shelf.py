@@ -1,6 +1,7 @@
 """Where each program of an inventory lies, so that the few whose code is wanted later open without another walk."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -65,20 +66,36 @@ class Shelf:
     def programs(self) -> Iterator[Program]:
         return map(self._open, self._slots)
 
-    def _open(self, source: str) -> Program:
-        slot = self._slots[source]
-        return open_program(slot.unpacked or self._read_again(slot), self._assumed)
+    def blobs(self, sources: Iterable[str]) -> Iterator[Blob]:
+        """In any order. A file is walked at most once."""
+        packed = defaultdict(list)
+        for slot in map(self._slots.__getitem__, sources):
+            if slot.unpacked or slot.extent:
+                yield slot.unpacked or next(self._read_again([slot]))
+            else:
+                packed[slot.source].append(slot)
+        for slots in packed.values():
+            yield from self._read_again(slots)
 
-    def _read_again(self, slot: _Slot) -> Blob:
+    def _open(self, source: str) -> Program:
+        return open_program(next(self.blobs([source])), self._assumed)
+
+    def _read_again(self, slots: list[_Slot]) -> Iterator[Blob]:
+        """Takes one that lies in its file as it is, or any that are packed in one file."""
+        slot, waiting = slots[0], {slot.place.source for slot in slots}
         file = slot.source.file
         admit(file.path)
         if stamp(file.path) == self._stamps[slot.source]:
             if slot.extent:
-                return replace(
+                yield replace(
                     Blob.from_file(file.path, slot.place).part(*slot.extent, "its code"), sidecar=slot.sidecar
                 )
-            libraries = None if slot.place.library is None else [slot.place.library]
-            for place, content in walk_file(file, libraries):
-                if place.source == slot.place.source and isinstance(content, Blob):
-                    return content
-        raise InputError(slot.place.source, "changed after it was read")
+                return
+            libraries = {one.place.library for one in slots if one.place.library is not None}
+            for place, content in walk_file(file, libraries or None):
+                if place.source in waiting and isinstance(content, Blob):
+                    waiting.remove(place.source)
+                    yield content
+                    if not waiting:
+                        return
+        raise InputError(min(waiting), "changed after it was read")

@@ -98,6 +98,8 @@ class Line(Struct, omit_defaults=True):
     live_agprs: int | None = None
     cost: Cost | None = None
     waits_for: list[int] | None = None
+    lds_conflict_cycles: int | None = None
+    cache_lines: int | None = None
 
 
 class ShowAnswer(Answer, kw_only=True):
@@ -143,6 +145,8 @@ def show_kernel(question: ShowQuestion, cache: Cache) -> ShowAnswer:
             one.live_agprs or None,
             one.cost,
             one.waits_for,
+            one.lds_conflict_cycles,
+            one.cache_lines,
         )
         for name, listed in [*functions, *report.called_functions.items()]
         for one in listed

@@ -43,6 +43,9 @@ class AnalyzeQuestion(PagedQuestion, kw_only=True, frozen=True):
     range_name: Annotated[str, Meta(description="Only what this ROCTx range or operator launched.")] | None = None
     gpu: Annotated[str, Meta(description="Only this GPU or rank of a profile.")] | None = None
     as_ranks: Annotated[bool, Meta(description="The profiles are the ranks of one job.")] = False
+    deep: Annotated[bool, Meta(description="Look for bank conflicts and scattered accesses in a big library too.")] = (
+        False
+    )
     fold: Fold = True
     section: Literal["findings", "hotspots", "traces", "skipped", "files"] = "findings"
 
@@ -139,9 +142,10 @@ def _analysis(question: AnalyzeQuestion, cache: Cache, pattern: str | None) -> A
             range_name=range_name,
             gpu=gpu,
             as_ranks=question.as_ranks,
+            deep=question.deep,
         )
 
-    key = ("analyze", paths, device, pattern, size, window_ns, range_name, gpu, question.as_ranks)
+    key = ("analyze", paths, device, pattern, size, window_ns, range_name, gpu, question.as_ranks, question.deep)
     return cache.get(key, compute, lambda one: len(one.findings) + len(one.summary.hotspots if one.summary else ()))
 
 

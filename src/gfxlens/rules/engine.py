@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from gfxlens.analysis.access.records import AccessReport
+from gfxlens.analysis.depth import Depth, by_default, deepen
 from gfxlens.analysis.run.records import Hotspot, RunSummary, whole
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.workload import KernelCase, Workload
@@ -11,19 +13,25 @@ from gfxlens.hardware.target_id import TargetId
 from gfxlens.rules.inspection import inspect_kernel, locate
 from gfxlens.rules.kernel import near_ceiling
 from gfxlens.rules.ranking import ranked
-from gfxlens.rules.registry import BUILD_RULES, HOTSPOT_RULES, RANKS_RULES, RUN_RULES
+from gfxlens.rules.registry import ACCESS_RULES, BUILD_RULES, HOTSPOT_RULES, RANKS_RULES, RUN_RULES
 from gfxlens.rules.rule import Finding, apply
 from gfxlens.rules.run import communication_bound
-from gfxlens.rules.subjects import BuildSubject, HotspotSubject
+from gfxlens.rules.subjects import AccessSubject, BuildSubject, HotspotSubject
 
 _LEAST_SHARE_FOR_A_WARNING = 0.01
 
 
-def judge(workload: Workload) -> None:
+def judge(workload: Workload, depth: Depth = "default") -> None:
     """Sets the findings of the workload and of each of its cases."""
+    for case in workload.cases:
+        if case.inspection is None and case.kernel and not case.is_target_assumed:  # no worker knew that it was wanted
+            case.inspection = inspect_kernel(case.kernel, case.code, _as_launched(case, workload.selection))
+            locate(case.program, case.inspection.findings)
+    if depth != "quick":
+        look_deeper(workload, workload.cases if depth == "deep" else by_default(workload))
     findings = judge_build(workload, workload.selection.targets)
     for case in workload.cases:
-        case.findings = tuple(_judge_case(case, workload.selection))
+        case.findings = tuple(_judge_case(case))
         findings += case.findings
     if workload.run and workload.selection.kernel is None:
         findings += _judge_run(workload.run)
@@ -34,14 +42,24 @@ def judge_build(workload: Workload, targets: tuple[TargetId, ...]) -> list[Findi
     return apply(BUILD_RULES, BuildSubject(workload.inventory, targets))
 
 
-def _judge_case(case: KernelCase, selection: Selection) -> list[Finding]:
-    if case.inspection is None and case.kernel and not case.is_target_assumed:  # no worker knew that it was wanted
-        case.inspection = inspect_kernel(case.kernel, case.code, _as_launched(case, selection))
-        locate(case.program, case.inspection.findings)
+def look_deeper(workload: Workload, cases: list[KernelCase]) -> None:
+    """Adds to their inspections what the lanes' addresses show."""
+    waiting = [case for case in cases if not case.is_deep]
+    deepen(workload, waiting)
+    for case in waiting:
+        if case.kernel and case.inspection and case.accesses:
+            for finding in apply(ACCESS_RULES, AccessSubject(case.kernel, case.accesses)):
+                finding.concern(case.kernel)
+                case.inspection.findings.append(finding)
+
+
+def _judge_case(case: KernelCase) -> list[Finding]:
     static = case.inspection.findings if case.inspection else []
     if case.hotspot is None:
         return static
-    return judge_hotspot(case.hotspot, case.built, [replace(finding) for finding in static])
+    measured = {rule.name for rule in ACCESS_RULES if case.hotspot.metrics.get(rule.measure) is not None}
+    static = [replace(finding) for finding in static if finding.rule not in measured]
+    return judge_hotspot(case.hotspot, case.built, static, case.accesses)
 
 
 def _as_launched(case: KernelCase, selection: Selection) -> Selection:
@@ -59,9 +77,11 @@ def _judge_run(run: RunSummary) -> list[Finding]:
     return findings
 
 
-def judge_hotspot(hotspot: Hotspot, kernel: Kernel | None, static_findings: list[Finding]) -> list[Finding]:
+def judge_hotspot(
+    hotspot: Hotspot, kernel: Kernel | None, static_findings: list[Finding], accesses: AccessReport | None = None
+) -> list[Finding]:
     """The findings from its launches, and those from its binary weighed by its time."""
-    findings = apply(HOTSPOT_RULES, HotspotSubject(hotspot, kernel, static_findings))
+    findings = apply(HOTSPOT_RULES, HotspotSubject(hotspot, kernel, static_findings, accesses))
     for finding in findings:
         if kernel:
             finding.concern(kernel)

@@ -53,6 +53,7 @@ from gfxlens.rules.run import (
     straggler,
 )
 from gfxlens.rules.subjects import (
+    AccessSubject,
     BudgetSubject,
     BuildSubject,
     ChangeSubject,
@@ -81,6 +82,8 @@ CODE_RULES: tuple[Rule[CodeSubject], ...] = (
     fp64_promotion.RULE,
     flat_access.RULE,
 )
+ACCESS_RULES: tuple[Rule[AccessSubject], ...] = (uncoalesced_access.ACCESS_RULE, lds_bank_conflicts.ACCESS_RULE)
+"""These need the deeper look. Counters overrule each: its measure is a metric of theirs too."""
 HOTSPOT_RULES: tuple[Rule[HotspotSubject], ...] = (
     launch_bounds_mismatch.RULE,
     small_grid.RULE,
@@ -118,6 +121,7 @@ BUDGET_RULES: tuple[Rule[BudgetSubject], ...] = (over_budget.RULE,)
 _EVERY_RULE: list[Rule[Any]] = [
     *TIME_RULES,
     *BUILD_RULES,
+    *ACCESS_RULES,
     *HOTSPOT_RULES,
     *KERNEL_RULES,
     *CODE_RULES,

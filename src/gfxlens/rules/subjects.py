@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from gfxlens.analysis.access.records import AccessReport
 from gfxlens.analysis.code import KernelCode
 from gfxlens.analysis.code_summary import CodeSummary
 from gfxlens.analysis.compare.builds import Figures
@@ -28,6 +29,11 @@ class CodeSubject(Struct):
     code: KernelCode
 
 
+class AccessSubject(Struct):
+    kernel: Kernel
+    report: AccessReport
+
+
 class BuildSubject(Struct):
     inventory: Inventory
     wanted: tuple[TargetId, ...]
@@ -38,6 +44,7 @@ class HotspotSubject(Struct):
     kernel: Kernel | None
     """The one that it was matched to, if any."""
     static_findings: list[Finding]
+    accesses: AccessReport | None = None
 
     def measured(self, *metrics: str) -> dict[str, float]:
         """Those of these metrics that are known."""

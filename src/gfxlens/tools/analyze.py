@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from gfxlens.analysis.depth import has_code
 from gfxlens.analysis.loading import passed_over
 from gfxlens.analysis.run.next_step import next_recording
 from gfxlens.analysis.run.records import Filters, RunOptions, RunSummary
@@ -17,7 +18,7 @@ from gfxlens.inputs.sources import FileUse
 from gfxlens.rules.rule import Finding
 from gfxlens.tools.devices import resolve_device
 from gfxlens.tools.judged import judged_workload
-from gfxlens.tools.kernels import Names, make_selection
+from gfxlens.tools.kernels import Names, WorkgroupSize, make_selection
 from gfxlens.tools.marking import read_only
 
 
@@ -38,6 +39,8 @@ class BinarySummary(Struct):
     """Of those judged: Triton kernels without their JSON."""
     host_only_files: int
     other_files: int
+    quick_kernels: int = 0
+    """Of those judged, the ones whose lane addresses were not followed, to save time."""
 
 
 class Analysis(Struct):
@@ -59,22 +62,24 @@ def analyze(
     target: Names = None,
     device: str | None = None,
     kernel: str | None = None,
-    workgroup_size: int | None = None,
+    workgroup_size: WorkgroupSize = None,
     window_ns: tuple[float | None, float | None] = (None, None),
     range_name: str | None = None,
     gpu: int | str | None = None,
     min_duration_ns: float = 0,
     scheduler: str | None = None,
     as_ranks: bool = False,
+    deep: bool = False,
 ) -> Analysis:
     """Ranked findings for binaries and profiles, and the stalls in thread traces and PC samples.
 
     With `target` or `device`, only code that runs there is judged, and its absence is a finding. The window, range, GPU
     and least duration narrow a profile. `scheduler` is the address of a Dask cluster that does the reading.
-    `as_ranks` says that the profiles are the ranks of one job, where the files do not show it.
+    `as_ranks` says that the profiles are the ranks of one job, where the files do not show it. `deep` follows the
+    lanes' addresses in every kernel, and not only in those that are few, hot or named.
     """
     narrowing = (window_ns, range_name, gpu, min_duration_ns)
-    return analysis_of(examine(paths, target, device, kernel, workgroup_size, *narrowing, scheduler, as_ranks))
+    return analysis_of(examine(paths, target, device, kernel, workgroup_size, *narrowing, scheduler, as_ranks, deep))
 
 
 def examine(
@@ -82,13 +87,14 @@ def examine(
     target: Names,
     device: str | None,
     kernel: str | None,
-    workgroup_size: int | None,
+    workgroup_size: WorkgroupSize,
     window_ns: tuple[float | None, float | None],
     range_name: str | None,
     gpu: int | str | None,
     min_duration_ns: float,
     scheduler: str | None,
     as_ranks: bool,
+    deep: bool,
     *,
     keeps_timeline: bool = False,
 ) -> Workload:
@@ -96,7 +102,9 @@ def examine(
     filters = Filters(window_ns, range_name, None if gpu is None else str(gpu), min_duration_ns)
     with on_cluster(scheduler):
         card = resolve_device(device) if device else None
-        return judged_workload(paths, selection, RunOptions(card, filters, as_ranks, keeps_timeline))
+        return judged_workload(
+            paths, selection, RunOptions(card, filters, as_ranks, keeps_timeline), depth="deep" if deep else "default"
+        )
 
 
 def analysis_of(workload: Workload) -> Analysis:
@@ -125,4 +133,5 @@ def _summary(workload: Workload) -> BinarySummary:
         kernels_with_unknown_lds=sum(case.built.occupancy.is_upper_bound for case in workload.cases if case.built),
         host_only_files=host_only_files,
         other_files=other_files,
+        quick_kernels=sum(not case.is_deep for case in workload.cases if case.has_binary and has_code(case)),
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gfxlens.analysis.compare.builds import Built, pair_kernels
+from gfxlens.analysis.depth import is_small
 from gfxlens.analysis.selection import Selection, select
 from gfxlens.analysis.workload import Workload
 from gfxlens.binaries.blob import Skipped
@@ -13,6 +14,7 @@ from gfxlens.errors import InputError, UsageError
 from gfxlens.files.paths import PathLike, path_text
 from gfxlens.gate.baseline import Baseline, read_baseline, write_baseline
 from gfxlens.gate.config import Config, Ignore, Scope, find_config
+from gfxlens.gate.depth import deepen_changes
 from gfxlens.gate.policy import Policy
 from gfxlens.gate.regressions import Improvement, compare_builds, snapshot
 from gfxlens.gate.ruins import refuse_ruins
@@ -69,6 +71,8 @@ def check(
     now, old = snapshot(workload.cases), _selected(recorded.kernels, selection)
     pairing = pair_kernels(old, now)
     refuse_ruins(workload.sources, len(pairing.removed))
+    if baseline or is_small(workload.cases):  # without one, nothing that the deeper look finds can fail the check
+        deepen_changes(pairing, workload, is_update=update)
     edition = min(kernel.edition for kernel in old or recorded.kernels) if recorded.kernels else recorded.edition
     if baseline and update:
         selected = set(map(id, old))
@@ -107,7 +111,7 @@ def check(
 
 def _read_everything(paths: Sequence[PathLike], selection: Selection) -> Workload:
     """A gate that has not seen the kernels must not pass."""
-    workload = judged_workload(paths, selection, recordings=(), hashes_code=True)
+    workload = judged_workload(paths, selection, recordings=(), hashes_code=True, depth="quick")
     workload.sources.require_all_readable()
     if not workload.cases:
         skipped = workload.sources.skipped

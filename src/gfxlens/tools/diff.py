@@ -17,6 +17,7 @@ from gfxlens.binaries.blob import Skipped
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import InputError, UsageError
 from gfxlens.files.paths import PathLike
+from gfxlens.gate.depth import deepen_changes
 from gfxlens.gate.regressions import Comparison, compare_builds, snapshot
 from gfxlens.gate.ruins import refuse_ruins
 from gfxlens.inputs.sources import FileUse
@@ -84,7 +85,9 @@ def diff(
     """
     selections = [replace(selection, targets=resolve_targets([one])) for one in targets] if targets else [selection] * 2
     before, after = (
-        judged_workload(paths, wanted, RunOptions(as_ranks=as_ranks), recordings=["profile"])
+        judged_workload(
+            paths, wanted, RunOptions(as_ranks=as_ranks), recordings=["profile"], hashes_code=True, depth="quick"
+        )
         for paths, wanted in zip((old, new), selections, strict=True)
     )
     if (before.run is None) != (after.run is None):
@@ -100,6 +103,7 @@ def diff(
         pairing = pair_kernels(snapshot(before.cases), snapshot(after.cases), across_targets=across_targets)
         if is_gate:
             refuse_ruins(after.sources, len(pairing.removed))
+        deepen_changes(pairing, after, before)
         comparison = compare_builds(pairing, None if across_targets else after.inventory.targets)
     result = Diff(
         **asdict(comparison),

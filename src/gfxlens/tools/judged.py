@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from gfxlens.analysis.depth import Depth
 from gfxlens.analysis.loading import load_workload
 from gfxlens.analysis.run.records import RunOptions
 from gfxlens.analysis.selection import Selection
@@ -19,8 +20,9 @@ def judged_workload(
     recordings: Collection[Role] = ("profile", "samples"),
     *,
     hashes_code: bool = False,
+    depth: Depth = "default",
 ) -> Workload:
     inspect = inspect_and_hash if hashes_code else inspect_program
     workload = load_workload(paths, selection, recordings=recordings, options=options, inspect=inspect)
-    judge(workload)
+    judge(workload, depth)
     return workload

@@ -1,5 +1,6 @@
 """Lists the kernels in binaries."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -52,11 +53,18 @@ class KernelList(Struct):
     files: list[FileUse] = []
 
 
-def make_selection(target: Names, device: Names, kernel: str | None, workgroup_size: int | None) -> Selection:
+WorkgroupSize = int | tuple[int, int, int] | None
+"""A number of threads, or its dimensions."""
+
+
+def make_selection(target: Names, device: Names, kernel: str | None, workgroup_size: WorkgroupSize) -> Selection:
+    shape = None
+    if isinstance(workgroup_size, tuple):
+        shape, workgroup_size = workgroup_size, math.prod(max(size, 0) for size in workgroup_size)
     if workgroup_size is not None and not 1 <= workgroup_size <= MAX_WORKGROUP_SIZE:
         raise UsageError(f"the workgroup size must be from 1 to {MAX_WORKGROUP_SIZE:,}, not {workgroup_size:,}")
     names = [name for given in (target, device) for name in ([given] if isinstance(given, str) else given or ())]
-    return Selection(resolve_targets(names), kernel, workgroup_size)
+    return Selection(resolve_targets(names), kernel, workgroup_size, workgroup_shape=shape)
 
 
 @read_only

@@ -28,7 +28,9 @@ def kernel_details(workload: Workload) -> list[Detail]:
         worst = [case_of[id(group[0])] for group in folded(workload.findings) if id(group[0]) in case_of]
         with_code = (case for case in cases if case.kernel)
         chosen = list(dict.fromkeys([*traced[:_MOST_TRACES], *worst, *with_code]))[:_MOST_KERNELS]
-    return [Detail(case, report_on(case) if case.kernel else None) for case in dict.fromkeys(chosen)]
+    return [
+        Detail(case, report_on(case, workload.selection) if case.kernel else None) for case in dict.fromkeys(chosen)
+    ]
 
 
 def _longest_trace(case: KernelCase) -> int:

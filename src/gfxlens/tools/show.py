@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from gfxlens.analysis.access.records import Workgroup
+from gfxlens.analysis.depth import launch_of
 from gfxlens.analysis.kernel_detail import CodeDetail, ListedInstruction, LivePeak, describe_code
+from gfxlens.analysis.kernel_values import MainAccount, Values, add_values
 from gfxlens.analysis.run.records import Hotspot, RunOptions
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.stalls.overlay import annotate
@@ -48,6 +51,9 @@ class KernelReport(Struct):
     trace: TraceSummary | None = None
     skipped: list[Skipped] = []
     files: list[FileUse] = []
+    workgroup: Workgroup | None = None
+    """The shape that the lanes' addresses are for."""
+    main_account: MainAccount | None = None
 
 
 @read_only
@@ -56,13 +62,13 @@ def show_kernel(paths: Sequence[PathLike], selection: Selection, device: Device 
     workload = judged_workload(paths, selection, RunOptions(device))
     case, *others = _builds_of_one_kernel(workload)
     _require_one_trace([traced for one in (case, *others) for traced in one.traces])
-    report = report_on(case)
+    report = report_on(case, selection)
     report.other_builds = [other.kernel.source for other in others if other.kernel]
     report.skipped, report.files = workload.sources.skipped, workload.sources.files
     return report
 
 
-def report_on(case: KernelCase) -> KernelReport:
+def report_on(case: KernelCase, selection: Selection) -> KernelReport:
     """Of several traced dispatches, the longest is laid over the code."""
     kernel, program, code = case.kernel, case.program, case.code
     assert kernel
@@ -70,6 +76,7 @@ def report_on(case: KernelCase) -> KernelReport:
     locate(program, findings)
     no_code = CodeDetail(missing=[f"The code is not shown: gfxlens cannot decode {kernel.target}."])
     detail = describe_code(program, kernel, code) if code else no_code
+    values = add_values(program, kernel, code, launch_of(case, selection), detail) if code else Values()
     traced = max(case.traces, key=lambda traced: traced.summary.total.time, default=None)
     if traced:
         for listed in (detail.instructions, *detail.called_functions.values()):
@@ -95,6 +102,8 @@ def report_on(case: KernelCase) -> KernelReport:
         other_builds=[],
         missing=[*detail.missing, *case.remarks],
         trace=traced.summary if traced else None,
+        workgroup=values.workgroup,
+        main_account=values.main,
     )
 
 

@@ -43,7 +43,7 @@ def test_show_lists_the_recording(cli, shared):
 
 def test_sizes_agree_with_recorded_addresses(addressed):
     for trace in addressed:
-        lines = TraceProgram(trace, GFX950).lines(0, 1 << 62)
+        lines = TraceProgram(trace, GFX950)._listing.lines
         assert instruction_bytes(lines, GFX950)[:-1] == [after - at for at, after in pairwise(trace.addresses)]
 
 

@@ -115,6 +115,12 @@ def changes_between(old: Figures, new: Figures) -> dict[str, tuple[float, float]
     }
 
 
+def has_changed(old: Built, new: Built) -> bool:
+    if old.code_hash is not None:
+        return old.code_hash != new.code_hash
+    return old.symbol != new.symbol or bool(changes_between(old.figures, new.figures))
+
+
 def told(changes: dict[str, tuple[float, float]], most: int | None = None) -> str:
     """ "VGPRs 125 -> 156, ..." """
     parts = [f"{FIGURE_WORDS[name]} {figure(old)} -> {figure(new)}" for name, (old, new) in changes.items()]

@@ -69,6 +69,3 @@ class TraceProgram:
 
     def locations(self, addresses: Sequence[int]) -> list[str | None]:
         return [self._locations.get(address) for address in addresses]
-
-    def lines(self, start: int, stop: int) -> list[Line]:
-        return [line for line in self._listing.lines if start <= line.address < stop]

@@ -53,6 +53,11 @@ def _unchecked(binaries: BinarySummary) -> Document:
         lines.append(
             f"Waves are an upper bound for {count(binaries.kernels_with_unknown_lds, 'kernel')}. {UNKNOWN_LDS}"
         )
+    if binaries.quick_kernels:
+        lines.append(
+            f"Bank conflicts and scattered accesses were not looked for in {count(binaries.quick_kernels, 'kernel')}: "
+            "add --deep or --kernel."
+        )
     if binaries.undecoded_bytes:
         lines.append(f"{size(binaries.undecoded_bytes)} of code did not decode, and went unchecked.")
     return [Paragraph(line) for line in lines]

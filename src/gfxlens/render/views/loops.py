@@ -4,6 +4,7 @@ from collections import Counter
 
 from gfxlens.isa.loop_cost import Loop
 from gfxlens.render.document import Cell, Document, Facts, Heading, Paragraph, Table
+from gfxlens.render.views.account import account_text
 from gfxlens.render.views.findings import short_location
 from gfxlens.wording import count, size
 
@@ -15,7 +16,7 @@ def loop_labels(loops: list[Loop]) -> dict[int, str]:
     return {loop.address: str(number) for number, loop in enumerate(loops, 1)}
 
 
-def _title(loop: Loop, labels: dict[int, str]) -> str:
+def loop_title(loop: Loop, labels: dict[int, str]) -> str:
     return f"{labels[loop.address]} at {short_location(loop.location) if loop.location else hex(loop.address)}"
 
 
@@ -28,7 +29,7 @@ def loop_tree(loops: list[Loop], labels: dict[int, str]) -> Document:
             loop.memory_bytes,
             loop.min_cycles,
             loop.bound_by,
-            "| " * (loop.depth - 1) + _title(loop, labels),
+            "| " * (loop.depth - 1) + loop_title(loop, labels),
         ]
         for loop in loops
     ]
@@ -53,6 +54,7 @@ def loop_facts(loop: Loop, labels: dict[int, str]) -> Document:
     work = [count(loop.flops, "FLOP"), f"{size(loop.memory_bytes)} of memory", f"{size(loop.lds_bytes)} of LDS"]
     cycles = sorted(loop.cycles_by_unit.items(), key=lambda item: -item[1])
     pairs = {
+        "Account": account_text(loop.account),
         "Mix": ", ".join(f"{number:,} {unit}" for unit, number in loop.mix.items()),
         "Loads": _widths(loop.loads),
         "Stores": _widths(loop.stores),
@@ -60,4 +62,4 @@ def loop_facts(loop: Loop, labels: dict[int, str]) -> Document:
         "Loads in flight": ", ".join(in_flight),
         "Cycles at least": ", ".join(f"{number:,} {unit}" for unit, number in cycles if number),
     }
-    return [Heading(f"Loop {_title(loop, labels)}"), Facts([pair for pair in pairs.items() if pair[1]])]
+    return [Heading(f"Loop {loop_title(loop, labels)}"), Facts([pair for pair in pairs.items() if pair[1]])]

@@ -129,7 +129,7 @@ def launches_table(launches: list[Launch]) -> Table:
         [
             *_timing(one),
             one.workgroups,
-            one.workgroup_size,
+            _threads(one),
             one.lds_bytes,
             *_fit(one),
             (one.occupancy and one.occupancy.limiter) or None,
@@ -139,6 +139,12 @@ def launches_table(launches: list[Launch]) -> Table:
     rest = len(launches) - len(rows)
     columns = ["Total", "Calls", "Median", "Spread", "Workgroups", "Threads", "LDS", "Waves", "Fill", "Limiter"]
     return known_columns(Table(columns, rows, f"... and {count(rest, 'more shape')}." if rest else "", ("Spread",)))
+
+
+def _threads(launch: Launch) -> Cell:
+    """Two shapes of one size must not look alike."""
+    shape = launch.workgroup_shape
+    return "x".join(map(str, shape)).removesuffix("x1") if shape and shape[1:] != (1, 1) else launch.workgroup_size
 
 
 def _parts(title: str, parts: list[Part], kernel_time_ns: float) -> Table:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+from gfxlens.analysis.access.wording import shape_text
 from gfxlens.analysis.kernel_detail import ListedInstruction, LivePeak
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.names import short_name
 from gfxlens.isa.loop_cost import Loop
 from gfxlens.profiles.samples.records import Cost
 from gfxlens.render.document import Document, Facts, Heading, Paragraph, Verbatim
+from gfxlens.render.views.account import account_table
 from gfxlens.render.views.findings import findings_view, short_location
-from gfxlens.render.views.loops import loop_facts, loop_labels, loop_tree
+from gfxlens.render.views.loops import loop_facts, loop_labels, loop_title, loop_tree
 from gfxlens.render.views.occupancy import arithmetic_view
 from gfxlens.render.views.run import launches_table
 from gfxlens.render.views.skipped import skipped_view
@@ -31,7 +33,9 @@ def show_view(report: KernelReport, *, with_listing: bool = True, only_loop: Loo
     if only_loop:
         every = [one for part in (report.instructions, *report.called_functions.values()) for one in part]
         body = [one for one in every if only_loop.first_address <= one.address <= only_loop.last_address]
-        return [*document, *loop_facts(only_loop, labels), _listing(body, report, labels)]
+        lines = [account_table(only_loop.account, only_loop.account_lines)] if only_loop.account_lines else []
+        return [*document, *loop_facts(only_loop, labels), *lines, _listing(body, report, labels)]
+    document += _main_account(report, labels)
     document += [_resources(report), *findings_view(report.findings, 0)]
     if report.hotspot and report.hotspot.launches:
         share = "" if report.hotspot.share is None else f": {percent(report.hotspot.share)} of kernel time"
@@ -58,11 +62,25 @@ def show_view(report: KernelReport, *, with_listing: bool = True, only_loop: Loo
     return document + [Paragraph(remark, quiet=True) for remark in remarks] + skipped_view(report.skipped)
 
 
+def _main_account(report: KernelReport, labels: dict[int, str]) -> Document:
+    main = report.main_account
+    if main is None or not main.issue_cycles:
+        return []
+    cycles = count(main.issue_cycles, "issue cycle")
+    loop = next((loop for loop in report.loops if loop.address == main.loop), None)
+    what = f"The kernel takes {cycles} for each wave, with every instruction counted once."
+    if loop:
+        what = f"The main loop, {loop_title(loop, labels)}, takes {cycles} for each wave and iteration."
+    return [Paragraph(what), account_table(main.account, main.account_lines)]
+
+
 def _resources(report: KernelReport) -> Facts:
     kernel = report.kernel
     pairs = [("In", kernel.source), ("Built by", report.compiler or "unknown")]
     if kernel.total_vgprs is not None:
         pairs += _stated_resources(kernel)
+    if report.workgroup:
+        pairs.append(("Lanes", f"worked out for {shape_text(report.workgroup)}"))
     if report.live_peak:
         pairs.append(("Live VGPRs", _peak(report.live_peak)))
     if report.instructions:
@@ -109,6 +127,18 @@ def _cost_cells(cost: Cost | None) -> str:
     return f"{number or '':>7}  {lost or '':>9}  "
 
 
+def _lane_notes(instruction: ListedInstruction, previous: ListedInstruction | None) -> Iterator[str]:
+    reach = instruction.active_lanes, instruction.active_waves
+    if previous and reach != (previous.active_lanes, previous.active_waves) and reach[0] and reach[1]:
+        yield f"from here {count(reach[1], 'wave')} of up to {count(reach[0], 'lane')}"
+    if instruction.is_uniform is False:
+        yield "lanes may part"
+    if instruction.lds_conflict_cycles:
+        yield f"{count(instruction.lds_conflict_cycles, 'cycle')} of bank conflict"
+    if instruction.cache_lines and instruction.used_share is not None:
+        yield f"{count(instruction.cache_lines, 'line')}, {percent(instruction.used_share)} used"
+
+
 def _listing_lines(
     instructions: list[ListedInstruction], report: KernelReport, labels: dict[int, str], has_live: bool
 ) -> Iterator[str]:
@@ -121,7 +151,7 @@ def _listing_lines(
         in_flight |= {wait.address: [] for wait in loop.waits}
         for wait in loop.waits:
             in_flight[wait.address].append(f"{wait.in_flight} {wait.counter} in flight")
-    location = None
+    location, previous = None, None
     for one in instructions:
         bars = "| " * depths.get(one.loop or -1, 0)
         costs = _cost_cells(one.cost) if report.trace else ""
@@ -139,6 +169,8 @@ def _listing_lines(
             notes.append(
                 f"to loop {labels[one.destination]}" if one.destination in labels else f"to {one.destination:x}"
             )
+        notes += _lane_notes(one, previous)
+        previous = one
         if one.address in remarks:
             notes.append(f"<- {remarks[one.address]}")
         live = f"{(one.live_vgprs or 0) + (one.live_agprs or 0):>4}  " * has_live

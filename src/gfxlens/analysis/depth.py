@@ -1,0 +1,135 @@
+"""The second, deeper look at a kernel's code: which kernels get it, and the spreading of that work over the cores."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from gfxlens import progress
+from gfxlens.analysis.access.records import AccessReport
+from gfxlens.analysis.selection import Selection
+from gfxlens.analysis.workload import KernelCase, Workload
+from gfxlens.binaries.blob import Blob
+from gfxlens.binaries.kernel import Kernel
+from gfxlens.binaries.program import Program, open_program
+from gfxlens.hardware.geometry import Dim3
+from gfxlens.hardware.target_id import TargetId
+from gfxlens.inputs.workers import batches, ordered_map
+
+SMALL_INSTRUCTIONS = 150_000
+"""This many take a second or two."""
+_HOT_SHARE = 0.01
+_BATCH_INSTRUCTIONS, _MOST_PARTS = 50_000, 8  # each part of a code object decodes it again
+
+Depth = Literal["quick", "default", "deep"]
+Launch = Dim3 | int | None
+"""The workgroup's shape, or only its number of threads."""
+
+
+class _Asked(NamedTuple):
+    kernel: Kernel
+    launch: Launch
+    is_screened: bool
+    """Whether a rough look may rule it out."""
+
+
+class _Job(NamedTuple):
+    blob: Blob
+    assumed: TargetId | None
+    asked: list[_Asked]
+
+
+def is_small(cases: Sequence[KernelCase]) -> bool:
+    return sum(map(_instructions, cases)) <= SMALL_INSTRUCTIONS
+
+
+def by_default(workload: Workload) -> list[KernelCase]:
+    """What the user named, what a recording shows to matter, or everything if that is little."""
+    if workload.selection.kernel is not None or is_small(workload.cases):
+        return workload.cases
+    return [case for case in workload.cases if case.traces or (case.hotspot and _is_hot(case.hotspot.share))]
+
+
+def _is_hot(share: float | None) -> bool:
+    return share is None or share >= _HOT_SHARE
+
+
+def launch_of(case: KernelCase, selection: Selection) -> Launch:
+    """The user's, or else that of the launches that took most time."""
+    assert case.kernel
+    bound = case.kernel.max_workgroup_size
+    if selection.workgroup_size and (bound is None or selection.workgroup_size <= bound):
+        return Dim3(*selection.workgroup_shape) if selection.workgroup_shape else selection.workgroup_size
+    for launch in case.hotspot.launches[:1] if case.hotspot else ():
+        return Dim3(*launch.workgroup_shape) if launch.workgroup_shape else launch.workgroup_size
+    return None
+
+
+def deepen(workload: Workload, cases: Sequence[KernelCase]) -> None:
+    """Sets `accesses` of those that have been inspected and have code."""
+    by_source, selection = defaultdict(list), workload.selection
+    is_big = not is_small(cases)
+
+    def asked(case: KernelCase) -> _Asked:
+        assert case.kernel
+        return _Asked(case.kernel, launch_of(case, selection), is_screened=is_big and case.hotspot is None)
+
+    for case in cases:
+        if case.kernel and has_code(case):
+            case.is_deep = True
+            if case.has_binary:
+                by_source[case.kernel.source].append(case)
+            else:
+                (case.accesses,) = _reports(case.program, [asked(case)])
+    shelf, sent = workload.inventory.shelf, deque[list[KernelCase]]()
+
+    def parts() -> Iterator[tuple[Blob, list[KernelCase]]]:
+        for blob in shelf.blobs(by_source):
+            own = by_source[blob.place.source]
+            part_instructions = max(4 * _BATCH_INSTRUCTIONS, sum(map(_instructions, own)) // _MOST_PARTS)
+            yield from ((blob, part) for part in batches(own, _instructions, part_instructions))
+
+    def jobs() -> Iterator[list[_Job]]:
+        for batch in batches(parts(), lambda part: sum(map(_instructions, part[1])), _BATCH_INSTRUCTIONS):
+            sent.append([case for _, part in batch for case in part])
+            yield [_Job(blob, selection.only_target, list(map(asked, part))) for blob, part in batch]
+
+    total, done = sum(map(len, by_source.values())), 0
+    for reports in ordered_map(_run, jobs()):
+        for case, report in zip(sent.popleft(), reports, strict=True):
+            case.accesses = report
+        done += len(reports)
+        progress.report(f"Followed the lanes of {done:,} of {total:,} kernels", done / total)
+
+
+def has_code(case: KernelCase) -> bool:
+    return _instructions(case) > 0
+
+
+def _instructions(case: KernelCase) -> int:
+    summary = case.inspection.summary if case.inspection else None
+    return summary.instructions if summary else 0
+
+
+def _run(jobs: list[_Job]) -> list[AccessReport | None]:
+    found: list[AccessReport | None] = []
+    for blob, assumed, asked in jobs:
+        found += _reports(open_program(blob, assumed), asked)
+        blob.release()
+    return found
+
+
+def _reports(program: Program, asked: list[_Asked]) -> Iterator[AccessReport | None]:
+    from gfxlens.analysis.access.report import access_report
+    from gfxlens.analysis.access.screening import is_worth_following
+    from gfxlens.analysis.code import map_code
+    from gfxlens.analysis.lanes import KernelFlow, KernelLanes
+    from gfxlens.isa.reaching import TooLarge
+
+    codes = map_code(program, [kernel for kernel, _, _ in asked])
+    for (kernel, launch, is_screened), code in zip(asked, codes, strict=True):
+        try:
+            shared = KernelFlow(program, kernel, code) if code else None
+            is_wanted = shared and (not is_screened or is_worth_following(shared, launch))
+            yield access_report(program, KernelLanes(shared, launch)) if shared and is_wanted else None
+        except TooLarge:
+            yield None

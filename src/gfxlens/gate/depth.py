@@ -1,0 +1,31 @@
+"""A comparison of builds looks deeper only where the code changed."""
+
+from gfxlens.analysis.compare.builds import Built, Pairing, has_changed
+from gfxlens.analysis.depth import is_small
+from gfxlens.analysis.workload import Workload
+from gfxlens.gate.regressions import worst_by_rule
+from gfxlens.rules.engine import look_deeper
+from gfxlens.rules.registry import ACCESS_RULES
+from gfxlens.rules.rule import EDITION
+
+
+def deepen_changes(pairing: Pairing, new: Workload, old: Workload | None = None, *, is_update: bool = False) -> None:
+    """A kernel that is passed over keeps what its baseline says. An update makes up for what older editions lack."""
+    everything = old is None and is_small(new.cases)  # to list what is pending
+    changed = []
+    for before, after in pairing.pairs:
+        if everything or has_changed(before, after) or (is_update and before.edition < EDITION):
+            changed.append((before, after))
+        elif before.findings:
+            deep_rules = {rule.name for rule in ACCESS_RULES}
+            after.findings |= {rule: found for rule, found in before.findings.items() if rule in deep_rules}
+    _deepen(new, [*(after for _, after in changed), *pairing.added])
+    if old:
+        _deepen(old, [before for before, _ in changed])
+
+
+def _deepen(workload: Workload, kernels: list[Built]) -> None:
+    look_deeper(workload, [kernel.case for kernel in kernels if kernel.case])
+    for kernel in kernels:
+        if kernel.case and kernel.case.inspection:
+            kernel.findings = worst_by_rule(kernel.case.inspection.findings)

@@ -1,0 +1,40 @@
+"""Where the issue cycles of a loop or a kernel go."""
+
+from gfxlens.isa.account_records import LineShare
+from gfxlens.render.document import Cell, Table
+from gfxlens.render.views.findings import short_location
+from gfxlens.wording import percent
+
+_WORDS = {
+    "arithmetic": "arithmetic",
+    "addressing": "addressing",
+    "conversion": "conversion and unpacking",
+    "moves": "register moves and spills",
+    "cross_lane": "cross-lane exchange",
+    "memory": "memory instructions",
+    "control": "control",
+    "waits": "waits and barriers",
+    "padding": "padding",
+}
+_LINES_SHOWN, _LEAST_SHARE_OF_PURPOSE = 2, 0.15
+
+
+def account_table(account: dict[str, int], lines: list[LineShare]) -> Table:
+    total = sum(account.values())
+    rows: list[list[Cell]] = []
+    for purpose, cycles in account.items():
+        own = [line for line in lines if line.purpose == purpose][:_LINES_SHOWN]
+        main = own[:1] + [line for line in own[1:] if line.cycles >= _LEAST_SHARE_OF_PURPOSE * cycles]
+        places = ["; ".join(_place(line, total, is_alone=line.cycles == cycles) for line in main)] if lines else []
+        rows.append([_WORDS[purpose], cycles, percent(cycles / total), *places])
+    return Table(["Purpose", "Cycles", "Share", *(["Mostly at"] if lines else [])], rows)
+
+
+def account_text(account: dict[str, int]) -> str:
+    total = sum(account.values())
+    return ", ".join(f"{percent(cycles / total)} {_WORDS[purpose]}" for purpose, cycles in account.items())
+
+
+def _place(line: LineShare, total: int, *, is_alone: bool) -> str:
+    caller = f" from {short_location(line.called_from)}" if line.called_from else ""
+    return short_location(line.location) + caller + ("" if is_alone else f" ({percent(line.cycles / total)})")
