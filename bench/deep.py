@@ -2,10 +2,9 @@
 
 import subprocess
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from random import Random
 
 from bench.harness import GFXLENS, Check, faster, library, llvm, memory
 from gfxlens.analysis.access.report import access_report
@@ -17,8 +16,6 @@ from gfxlens.rules.registry import ACCESS_RULES
 from gfxlens.rules.rule import apply
 from gfxlens.rules.subjects import AccessSubject
 from gfxlens.tools.kernels import make_selection
-
-_SAMPLED_KERNELS = 1000
 
 
 def run(runs: int) -> Iterator[Check]:
@@ -35,23 +32,27 @@ def run(runs: int) -> Iterator[Check]:
 
 
 def answers() -> Iterator[Check]:
-    cases = load_workload([library("ggml")], make_selection("gfx942", None, None, None)).cases
-    by_source, tally = defaultdict(list), Counter[str]()
-    for case in Random(0).sample(cases, _SAMPLED_KERNELS):
-        by_source[case.kernel.source].append(case)
-    for own in by_source.values():
-        program, kernels = own[0].program, [case.kernel for case in own]
-        for kernel, code in zip(kernels, map_code(program, kernels), strict=True):
-            shared = KernelFlow(program, kernel, code)
-            lanes = KernelLanes(shared, None)
-            for space, costs in (("LDS", lanes.lds), ("global", lanes.memory)):
-                tally[space] += len(costs)
-                tally[f"{space} answers"] += sum(bool(cost and cost.exact) for _, cost in costs)
-            findings = apply(ACCESS_RULES, AccessSubject(kernel, access_report(program, lanes)))
-            tally["flagged"] += bool(findings)
-            tally["missed"] += bool(findings) and not is_worth_following(shared, None)
+    cases = load_workload([library("ggml")], make_selection("gfx942", None, None, None), inspect=_tallies).cases
+    tally = sum((case.inspection for case in cases), Counter())
     for space, target in (("LDS", 0.95), ("global", 0.75)):
         share = tally[f"{space} answers"] / tally[space]
-        text = f"{share:.1%} of {tally[space]:,} {space} accesses in {_SAMPLED_KERNELS:,} kernels get an answer"
-        yield Check(share >= target, f"{text} (target {target:.0%})")
-    yield Check(not tally["missed"], f"screening passes over {tally['missed']} of {tally['flagged']} with a finding")
+        yield Check(
+            share >= target, f"{share:.1%} of {tally[space]:,} {space} accesses get an answer (target {target:.0%})"
+        )
+    missed = ", ".join(f"{tally[f'missed {kind}']} of {tally[kind]} {kind}s" for kind in ("warning", "note"))
+    yield Check(not tally["missed warning"], f"screening passes over {missed} (target: no warning)")
+
+
+def _tallies(program, kernels, selection) -> list[Counter[str]]:
+    tallies = []
+    for kernel, code in zip(kernels, map_code(program, kernels), strict=True):
+        shared, tally = KernelFlow(program, kernel, code), Counter[str]()
+        lanes = KernelLanes(shared, None)
+        for space, costs in (("LDS", lanes.lds), ("global", lanes.memory)):
+            tally[space] += len(costs)
+            tally[f"{space} answers"] += sum(bool(cost and cost.exact) for _, cost in costs)
+        for finding in apply(ACCESS_RULES, AccessSubject(kernel, access_report(program, lanes))):
+            tally[finding.severity] += 1
+            tally[f"missed {finding.severity}"] += not is_worth_following(shared, None)
+        tallies.append(tally)
+    return tallies

@@ -12,7 +12,7 @@ from gfxlens.isa.code import FIRST_VGPR, Rows
 from gfxlens.isa.effects import Use
 
 # Each is under the least part of a wave's time for which the rules give a note.
-_SERIOUS_PART, _MILD_PART = 0.05, 0.25
+_SERIOUS_PART, _MILD_PART = 0.07, 0.25
 _WARNED_PART = 0.25
 _MOST_REPRESENTATIVES = 32
 _DEAREST_ACCESS_CYCLES = 256  # a line or a turn for each of 64 lanes, with four SIMDs queueing
@@ -24,11 +24,11 @@ def is_worth_following(shared: KernelFlow, launch: Dim3 | int | None) -> bool:
         return False
     lanes = KernelLanes(shared, launch, rough_rows=[np.array(list(runs), np.intp) for runs in (lds_runs, memory_runs)])
     losses = [(lds_runs[access.row] * cost.least.conflict, cost.least.ways) for access, cost in lanes.lds if cost]
-    if part_of_kernel(lanes, sum(loss for loss, _ in losses)) >= _MILD_PART:
+    is_serious = any(ways >= SERIOUS_WAYS for _, ways in losses)
+    if part_of_kernel(lanes, sum(loss for loss, _ in losses)) >= (_SERIOUS_PART if is_serious else _MILD_PART):
         return True
-    conflicts = sum(loss for loss, ways in losses if ways >= SERIOUS_WAYS)
     lines = sum(memory_runs[access.row] * extra_lines(lanes, cost) for access, cost in lanes.memory if cost)
-    return part_of_kernel(lanes, max(conflicts, lines)) >= _SERIOUS_PART
+    return part_of_kernel(lanes, lines) >= _SERIOUS_PART
 
 
 def _weighty(shared: KernelFlow, rows: Rows) -> Rows:
@@ -42,10 +42,7 @@ def _weighty(shared: KernelFlow, rows: Rows) -> Rows:
 
 
 def _representatives(shared: KernelFlow, rows: Rows) -> dict[int, float]:
-    """One row for the accesses of one opcode to one address register's value, with how often they all run.
-
-    Of many such rows, a sample stands for all.
-    """
+    """One row for the accesses of one opcode to one address register's value, with how often they all run."""
     if not len(rows):
         return {}
     reaching, graph, effects = shared.reaching, shared.reaching.graph, shared.reaching.effects
@@ -63,5 +60,13 @@ def _representatives(shared: KernelFlow, rows: Rows) -> dict[int, float]:
     for row, block, opcode, register, times in zip(*(column.tolist() for column in columns), strict=True):
         if graph.position[block] >= 0:
             runs[first_row.setdefault((opcode, register, reaching.site(register, row, block)), row)] += times
-    step = -(-len(runs) // _MOST_REPRESENTATIVES) | 1  # odd, since unrolled code repeats in powers of two
-    return {row: step * times for row, times in list(runs.items())[::step]}
+    return _sampled(runs)
+
+
+def _sampled(runs: dict[int, float]) -> dict[int, float]:
+    """Those that run most are all kept. Of the others, a sample stands for all."""
+    least_runs = sum(runs.values()) / _MOST_REPRESENTATIVES
+    kept = {row: times for row, times in runs.items() if times >= least_runs}
+    others = [(row, times) for row, times in runs.items() if row not in kept]
+    step = -(-len(others) // _MOST_REPRESENTATIVES) | 1  # odd, since unrolled code repeats in powers of two
+    return kept | {row: step * times for row, times in others[::step]}
