@@ -47,6 +47,8 @@ class Padding(Struct):
 
 class Conflicts(Site, kw_only=True):
     ways: int
+    least_ways: int
+    """Under any shape and any rival bank rules that were tried. This decides how serious it is."""
     conflict_cycles: int
     share_of_lds_cycles: float
     has_source: bool
@@ -56,6 +58,8 @@ class Conflicts(Site, kw_only=True):
 class Scatter(Site, kw_only=True):
     lanes: int
     lines: int
+    least_lines: int
+    """Under any shape that was tried. This decides how serious it is."""
     needed_lines: int
     """If its lanes were adjacent."""
     line_bytes: int

@@ -77,7 +77,7 @@ def check_addresses(subject: AccessSubject) -> Iterator[Finding]:
     kernel, conflicts = subject.kernel, subject.report.conflicts
     if conflicts is None or conflicts.share_of_lds_cycles < _NOTED_SHARE:
         return
-    if conflicts.part < (_NOTED_PART if conflicts.ways >= SERIOUS_WAYS else _NOTED_MILD_PART):
+    if conflicts.part < (_NOTED_PART if conflicts.least_ways >= SERIOUS_WAYS else _NOTED_MILD_PART):
         return
     is_serious = conflicts.part >= _WARNED_PART and conflicts.share_of_lds_cycles >= _WARNED_COMPUTED_SHARE
     occupancy = kernel.occupancy_at(math.prod(subject.report.workgroup.shape))
@@ -86,7 +86,7 @@ def check_addresses(subject: AccessSubject) -> Iterator[Finding]:
         "" if conflicts.has_source else f" No source gives {kernel.processor}'s banks for it, so gfx942's stand in."
     )
     yield Finding(
-        severity="warning" if is_serious and conflicts.ways >= SERIOUS_WAYS else "note",
+        severity="warning" if is_serious and conflicts.least_ways >= SERIOUS_WAYS else "note",
         message=f"{_told(conflicts)} Conflicts in {count(conflicts.accesses, 'access', 'accesses')} take about "
         f"{percent(conflicts.share_of_lds_cycles)} of the kernel's LDS cycles, for "
         f"{shape_text(subject.report.workgroup)}.{unsourced}",

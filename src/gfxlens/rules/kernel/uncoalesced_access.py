@@ -44,8 +44,8 @@ def check_addresses(subject: AccessSubject) -> Iterator[Finding]:
     scatter = subject.report.scatter
     if scatter is None or scatter.part < _NOTED_PART:
         return
-    is_wasteful = 2 * scatter.lines >= subject.kernel.wave_size and scatter.used_share <= _MOST_USED_FOR_A_WARNING
-    if scatter.used_share > _MOST_USED_FOR_A_WARNING and 2 * scatter.lines < subject.kernel.wave_size:
+    is_wasteful = 2 * scatter.least_lines >= subject.kernel.wave_size and scatter.used_share <= _MOST_USED_FOR_A_WARNING
+    if scatter.used_share > _MOST_USED_FOR_A_WARNING and 2 * scatter.least_lines < subject.kernel.wave_size:
         return
     user = "A whole iteration" if scatter.is_repeated else "The whole wave"
     others = f" {scatter.accesses:,} accesses are scattered." if scatter.accesses > 1 else ""
