@@ -10,7 +10,6 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
-import rustworkx
 
 from gfxlens.isa.code import Rows
 
@@ -112,6 +111,8 @@ def _under_backward_edges(blocks: int, tails: Rows, heads: Rows) -> tuple[Rows, 
 
 def _components(blocks: int, tails: Rows, heads: Rows) -> Rows:
     """A label by block. Blocks share one only if they are strongly connected."""
+    import rustworkx  # a profile without binaries does without it
+
     used = np.zeros(blocks, np.bool_)
     used[tails] = used[heads] = True
     nodes, number = np.flatnonzero(used), used.cumsum() - 1
