@@ -32,8 +32,7 @@ class KernelFlow:
 
     def __init__(self, program: Program, kernel: Kernel, code: KernelCode) -> None:
         self.kernel, flow = kernel, code.map.flow
-        target = flow.code.target
-        has_packed_ids = target.generation >= 11 or target.architecture in ("CDNA2", "CDNA3", "CDNA4")
+        has_packed_ids = flow.code.target.has_packed_ids
         unstated = Entry(has_packed_ids=has_packed_ids, workitem_dimensions=3 if has_packed_ids else 1)
         self.entry = program.entry(kernel.symbol) or unstated
         first_row, stop_row = flow.function_start[code.function : code.function + 2].tolist()
@@ -42,7 +41,7 @@ class KernelFlow:
         self.reaching = Reaching(graph, kernel.wave_size, code.map.scratch)
         self.weights = Weights(graph, kernel.wave_size)
         surveyed = map(code.map.surveyed, (_lds_rows, _memory_rows))
-        self.access_rows = [rows[slice(*rows.searchsorted([first_row, stop_row]))] for rows in surveyed]
+        self.access_rows = [graph.own(rows) for rows in surveyed]
         """Of LDS, and of device memory apart from scratch and images."""
 
 

@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, field
 from gfxlens.binaries.code_object import CodeObject
 from gfxlens.binaries.interface import Argument
 from gfxlens.binaries.metadata import decode_notes
-from gfxlens.hardware.targets import AgprFile, Target
+from gfxlens.hardware.targets import Target
 from gfxlens.isa.code import FIRST_TTMP
 from gfxlens.isa.entry import Entry, KernelArgument
 from gfxlens.isa.expressions import Symbols
@@ -154,6 +154,6 @@ def _entry(target: Target, fields: Fields, arguments: list[Argument], start_offs
         start_offset_bytes=start_offset_bytes,
         workgroup_id_registers=(x, y, z),
         workitem_dimensions=min(fields.get(_WORKITEM_ID, 0) + 1, 3),
-        has_packed_ids=target.agpr_file is AgprFile.UNIFIED or target.generation >= 11,
+        has_packed_ids=target.has_packed_ids,
         arguments=tuple(KernelArgument(given.offset_bytes, given.size_bytes, given.kind) for given in arguments),
     )

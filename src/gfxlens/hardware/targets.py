@@ -72,6 +72,11 @@ class Target(Struct, frozen=True, kw_only=True, cache_hash=True):
         """From gfx10 on every wave gets a full set of SGPRs."""
         return self.generation < 10
 
+    @property
+    def has_packed_ids(self) -> bool:
+        """Whether a thread's x, y and z all arrive in v0."""
+        return self.agpr_file is AgprFile.UNIFIED or self.generation >= 11
+
     def register_file(self, wave_size: int) -> RegisterFile | None:
         return self.wave64 if wave_size == 64 else self.wave32 if wave_size == 32 else None
 

@@ -68,6 +68,10 @@ class FunctionGraph:
         unseen = set(blocks)
         return [block for root in [first, *sorted(unseen)] for block in self._reverse_postorder(root, unseen)]
 
+    def own(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Those of a section's ascending rows that lie in this function."""
+        return rows[slice(*rows.searchsorted([self.first_row, self.stop_row]))]
+
     def is_reachable(self) -> NDArray[np.bool_]:
         """By row of the function."""
         return np.repeat(np.array(self.position) >= 0, np.subtract(self.stops, self.starts))

@@ -48,7 +48,6 @@ _KINDS = {
 }
 _PADDING = ("s_nop", "v_nop", "s_delay_alu", "s_wait_alu", "s_waitcnt_depctr")
 _FULL_PRODUCT = re.compile(r"mul_(lo|hi)_[iu]32|[iu]64")  # unpacking multiplies by small constants only
-_SHUFFLES = ("quad_perm", "row_", "wave_", "dpp8")
 _INTEGER_KINDS = (Kind.MULTIPLY, Kind.INTEGER, Kind.TEST, Kind.BITS, Kind.SELECT, Kind.MOVE)
 
 
@@ -75,7 +74,7 @@ class Purposes:
         reaching, graph, code = self._reaching, self._reaching.graph, self._reaching.code
         opcodes = code.opcode[graph.first_row : graph.stop_row].tolist()
         self._named = {row: _by_name(code.mnemonics[opcode]) for row, opcode in enumerate(opcodes, graph.first_row)}
-        self._scratch = set(scratch[slice(*scratch.searchsorted([graph.first_row, graph.stop_row]))].tolist())
+        self._scratch = set(graph.own(scratch).tolist())
         self._spills = reaching.slots.loads.keys() | reaching.slots.stores.keys()
         self._carriers = {row for row, named in self._named.items() if isinstance(named, Kind)} | self._spills
         self._carriers |= {row for row, named in self._named.items() if named == "cross_lane"}
@@ -94,7 +93,7 @@ class Purposes:
             return "control"
         if row in self._for_addresses and not (is_data and (is_from_data or kind is Kind.MOVE)):
             return "addressing"
-        if kind is Kind.EXCHANGE or _is_shuffled(self._reaching.statements(row)[0]):
+        if kind is Kind.EXCHANGE or self._reaching.statements(row)[0].is_shuffled:
             return "cross_lane"
         if kind is Kind.MOVE and row not in self._unpacking:
             return "moves"
@@ -198,10 +197,6 @@ class Purposes:
 
     def _mnemonic(self, row: int) -> str:
         return self._reaching.statements(row)[0].mnemonic
-
-
-def _is_shuffled(statement: Statement) -> bool:
-    return any(name.startswith(_SHUFFLES) for name in statement.modifiers)
 
 
 def _address_registers(statement: Statement, read: list[int]) -> set[int]:

@@ -28,8 +28,7 @@ class Slots:
         moves = [opcode for opcode in np.unique(opcodes).tolist() if flow.code.mnemonics[opcode] in _LANE_MOVES]
         for row in rows[np.isin(opcodes, moves)].tolist() if moves else ():
             self._add_lane_move(row, parse(flow.code.operands.text(row, wave_size))[0])
-        scratch = scratch[slice(*scratch.searchsorted([graph.first_row, graph.stop_row]))]
-        for row in scratch.tolist():
+        for row in graph.own(scratch).tolist():
             statement = parse(flow.code.operands.text(row, wave_size))[0]
             if (flow.traits.facts(flow.code.opcode.item(row)).bytes_per_lane or 0) >= 4:
                 self._add_scratch_access(row, statement)

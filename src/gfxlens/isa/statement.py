@@ -30,6 +30,7 @@ _SPECIAL = {
     "scc": (SCC, 1),
     "src_scc": (SCC, 1),
 }
+_SHUFFLES = ("quad_perm", "row_", "wave_", "dpp8")
 _NO_OPERANDS = ("s_waitcnt", "s_wait_alu", "s_delay_alu")
 
 
@@ -64,6 +65,11 @@ class Statement(Struct, frozen=True, gc=False):
     operands: tuple[Operand, ...]
     modifiers: dict[str, str]
     """`offset:16` is `{"offset": "16"}`, and `glc` is `{"glc": ""}`."""
+
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether DPP takes a source from other lanes."""
+        return any(name.startswith(_SHUFFLES) for name in self.modifiers)
 
     def integer(self, modifier: str, default: int = 0) -> int:
         value = integer(self.modifiers[modifier]) if modifier in self.modifiers else None

@@ -56,13 +56,11 @@ class Conflicts(Site, kw_only=True):
 
 
 class Scatter(Site, kw_only=True):
-    lanes: int
     lines: int
     least_lines: int
     """Under any shape that was tried. This decides how serious it is."""
     needed_lines: int
     """If its lanes were adjacent."""
-    line_bytes: int
     used_share: float
     """Of the bytes in those lines, by it and by the other accesses of its loop."""
     stride_bytes: int | None

@@ -80,11 +80,9 @@ def _scatter(lanes: KernelLanes) -> Scatter | None:
     return Scatter(
         **_site(lanes, access, len(losses), lost_cycles),
         is_exact=cost.exact is not None,
-        lanes=len(pattern.lanes),
         lines=shown.lines,
         least_lines=cost.least.lines,
         needed_lines=-(-shown.used_bytes // lanes.line_bytes),
-        line_bytes=lanes.line_bytes,
         used_share=_used_share(lanes, access),
         stride_bytes=abs(stride_bytes) if stride_bytes and 2 * times >= len(pattern.lanes) else None,
     )

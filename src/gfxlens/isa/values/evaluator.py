@@ -161,7 +161,7 @@ class Evaluator:
     def _was_never_set(self, site: Site, register: int) -> bool:
         """If so, the lanes or paths that would see it do not use it."""
         entry = self.scenarios.entry
-        return site == AT_ENTRY and entry is not None and register >= FIRST_VGPR + (1 if entry.has_packed_ids else 3)
+        return site == AT_ENTRY and register >= FIRST_VGPR + (1 if entry.has_packed_ids else 3)
 
     def _merged(self, site: Site, register: int, age: int) -> Value:
         block = merge_site(site)

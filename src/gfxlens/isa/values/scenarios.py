@@ -17,7 +17,6 @@ _KERNARG, _DISPATCH, _HEAP = 0x7FF0, 0x7FF1, 0x7000
 _HEAP_REACH = 1 << 10
 _DISPATCH_BYTES = 64
 _MOST_ARGUMENT_BYTES = 1 << 16
-_CALLEE_IDS = FIRST_VGPR + 31
 _WAVE_ID = FIRST_TTMP + 8  # from gfx12 on, in bits 25 to 29
 
 
@@ -51,8 +50,8 @@ def is_from_pointer_argument(address: int) -> bool:
 
 
 class Scenarios:
-    def __init__(self, scenarios: Sequence[Scenario], wave_size: int, entry: Entry | None) -> None:
-        """They are in order of shape, wave and sample. `entry` is None for a called function."""
+    def __init__(self, scenarios: Sequence[Scenario], wave_size: int, entry: Entry) -> None:
+        """They are in order of shape, wave and sample."""
         self.list, self.wave_size, self.entry = list(scenarios), wave_size, entry
         starts = [row for row, one in enumerate(scenarios) if one.wave == 0 and one.sample == Sample.ALIGNED]
         self.rows_of: dict[Dim3, range] = {}
@@ -67,7 +66,7 @@ class Scenarios:
         width, height, depth = np.hsplit(self._shape, 3)
         self.ids = thread % width, thread // width % height, thread // (width * height)
         self.is_launched: Lanes = self.ids[2] < depth
-        self._segments = {_KERNARG: self._arguments(), _DISPATCH: self._dispatch_packet()} if entry else {}
+        self._segments = {_KERNARG: self._arguments(), _DISPATCH: self._dispatch_packet()}
 
     def word(self, key: Bits | int) -> Bits:
         """An unknown that is the same for all lanes. Equal keys give equal words."""
@@ -106,17 +105,15 @@ class Scenarios:
 
     def _workitem_id(self, register: int) -> Value:
         entry, (x, y, z) = self.entry, self.ids
-        if (register == _CALLEE_IDS) if entry is None else (entry.has_packed_ids and register == FIRST_VGPR):
-            dimensions = entry.workitem_dimensions if entry else 3
+        if entry.has_packed_ids and register == FIRST_VGPR:
+            dimensions = entry.workitem_dimensions
             return Value(x | (y << 10 if dimensions > 1 else 0) | (z << 20 if dimensions > 2 else 0))
-        if entry and not entry.has_packed_ids and register - FIRST_VGPR < entry.workitem_dimensions:
+        if not entry.has_packed_ids and register - FIRST_VGPR < entry.workitem_dimensions:
             return Value(self.ids[register - FIRST_VGPR])
         return OPAQUE
 
     def _set_up(self, register: int) -> Value | None:
         entry = self.entry
-        if entry is None:
-            return None
         for first, high_word in ((entry.kernarg_sgpr, _KERNARG), (entry.dispatch_sgpr, _DISPATCH)):
             if first is not None and register in (first, first + 1):
                 return constant(0 if register == first else high_word)
@@ -132,7 +129,6 @@ class Scenarios:
         return None
 
     def _arguments(self) -> _Segment:
-        assert self.entry
         arguments = [one for one in self.entry.arguments if 0 <= one.offset_bytes < _MOST_ARGUMENT_BYTES]
         size_bytes = min(max((one.offset_bytes + one.size_bytes for one in arguments), default=0), _MOST_ARGUMENT_BYTES)
         segment = self._unknown_segment(size_bytes + 8)

@@ -44,7 +44,6 @@ _COMPARISON = re.compile(r"cmp[xk]?_([a-z]+)_([a-z]+\d\d)")
 _MASK_OPERATION = re.compile(r"(\w+?)_(?:saveexec_|wrexec_)?b(?:32|64)")
 _CARRY = re.compile(r"(add|sub|subrev|subb|subbrev|addc)(_co)?(_ci)?_u32")
 _CLAMPS = re.compile(r"(min|max|med3|min3|max3|minmax|maxmin)_[iu]32")
-_LANE_SHUFFLES = ("quad_perm", "row_", "wave_", "dpp8")
 _SETS_SCC_IF_NOT_ZERO = re.compile(r"s_(lsh[lr]|ashr|bfe|not|bcnt|abs)_")
 _LEAST_RECIPROCAL = 1 << 17  # 2^32 over a sample argument is above this, and the samples themselves are below
 
@@ -59,7 +58,7 @@ def results(machine: Machine, row: int, register: int, age: int) -> Results:
     try:
         if register >= REGISTERS or row in reaching.slots.loads:
             found = _spill(step, register)
-        elif statement.modifiers and any(name.startswith(_LANE_SHUFFLES) for name in statement.modifiers):
+        elif statement.modifiers and statement.is_shuffled:
             found = {}
         else:
             found = _handler(statement.mnemonic)(step, register)
