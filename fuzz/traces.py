@@ -112,7 +112,7 @@ def mutate(data, chance):
 
 def _tables(path, chunk_bytes):
     """None if it is refused."""
-    with patch.object(source, "_CHUNK_BYTES", chunk_bytes):
+    with patch.object(source, "CHUNK_BYTES", chunk_bytes):
         try:
             profile = read(source.ProfileFile.of(list_files([path])[0][0]))
         except InputError:

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from contextvars import ContextVar
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from gfxlens import progress, signals
 from gfxlens.errors import GfxlensError
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _MAX_WORKERS = 16  # past this, the one process that walks the files cannot keep up
+_JOBS_PER_WORKER = 4
 _PIPE_BYTES = 1 << 20  # the default of fs.pipe-max-size
 _PR_SET_PDEATHSIG = 1  # linux/prctl.h
 
@@ -36,6 +37,8 @@ class Remote(NamedTuple):
 
 remote: ContextVar[Remote | None] = ContextVar("remote", default=None)
 """A cluster that takes the place of this machine's cores."""
+_inherited: Callable[[Any], Any]
+"""In a forked worker, what it does with each job."""
 
 
 def worker_count(job_bytes: int = 0) -> int:
@@ -46,6 +49,11 @@ def worker_count(job_bytes: int = 0) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     free_bytes = available_bytes() if job_bytes else None
     return min(cores, _MAX_WORKERS, cores if free_bytes is None else max(free_bytes // job_bytes, 1))
+
+
+def most_under_way() -> int:
+    """How many jobs `ordered_map` takes ahead of their results, once it has started this machine's workers."""
+    return _JOBS_PER_WORKER * worker_count() + 1
 
 
 def batches(jobs: Iterable[Job], weight: Callable[[Job], int], batch_weight: int) -> Iterator[list[Job]]:
@@ -68,7 +76,10 @@ def ordered_map(
     fewest_jobs: int = 3,
     job_bytes: int = 0,
 ) -> Iterator[Result]:
-    """Like `map`. Only a few jobs are under way at a time, so memory does not grow with their number."""
+    """Like `map`. Only a few jobs are under way at a time, so memory does not grow with their number.
+
+    Forked workers inherit the function, so only a cluster needs it to be picklable.
+    """
     cluster = remote.get()
     jobs, workers = iter(jobs), cluster.threads if cluster else worker_count(job_bytes)
     first = list(islice(jobs, fewest_jobs))
@@ -80,13 +91,13 @@ def ordered_map(
     if cluster:
         context = nullcontext(cluster.executor)
     elif _can_fork(uses_polars):
-        context, function = _processes(workers), partial(_work, function)
+        context, function = _processes(workers, function), _work
     else:
         context = _threads(workers)
     with context as pool:
         for job in chain(first, jobs):
             pending.append(pool.submit(function, job))
-            while pending and (pending[0].done() or len(pending) > 4 * workers):
+            while pending and (pending[0].done() or len(pending) > _JOBS_PER_WORKER * workers):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -120,12 +131,13 @@ def _threads(workers: int) -> Iterator["Executor"]:
 
 
 @contextmanager
-def _processes(workers: int) -> Iterator["Executor"]:
+def _processes(workers: int, function: Callable[[Job], Result]) -> Iterator["Executor"]:
     import multiprocessing
     from concurrent import futures
 
     others = set(multiprocessing.active_children())
-    pool = futures.ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (os.getpid(),))
+    start = partial(_start_worker, os.getpid(), function)
+    pool = futures.ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), start)
     _widen_pipes(pool)
     has_started = False
     try:
@@ -162,7 +174,8 @@ def _stop(workers: "set[BaseProcess]") -> None:
         worker.kill()
 
 
-def _start_worker(parent: int) -> None:
+def _start_worker(parent: int, function: Callable[[Job], Result]) -> None:
+    global _inherited
     import ctypes
 
     from gfxlens.heap import keep_freed_memory
@@ -176,7 +189,8 @@ def _start_worker(parent: int) -> None:
     keep_freed_memory()
     os.environ["POLARS_MAX_THREADS"] = os.environ["GFXLENS_JOBS"] = "1"  # every core has a worker already
     progress.listener.set(None)
+    _inherited = function
 
 
-def _work(function: Callable[[Job], Result], job: Job) -> Result:
-    return signals.unwinding(partial(function, job))
+def _work(job: Any) -> Any:
+    return signals.unwinding(partial(_inherited, job))

@@ -35,7 +35,7 @@ def saved(tmp_path, trace, name="trace.json"):
 
 @pytest.fixture
 def chunk_bytes(monkeypatch):
-    return lambda size_bytes: monkeypatch.setattr(source, "_CHUNK_BYTES", size_bytes)
+    return lambda size_bytes: monkeypatch.setattr(source, "CHUNK_BYTES", size_bytes)
 
 
 @pytest.mark.parametrize("name", ["qwen_chat/trace.json.gz", "vllm_decode/graph_execution.json.gz"])

@@ -102,7 +102,7 @@ def identify(profile: "Profile", kinds: Mapping[str, str]) -> Identity:
 
     dispatches, is_summary = profile.dispatches, profile.dispatches.is_empty()
     times = profile.totals.select("name", duration_ns="total_ns") if is_summary else dispatches
-    time_ns = dict(times.group_by("name").agg(pl.col("duration_ns").sum()).drop_nulls("name").iter_rows())
+    time_ns = dict(times.select("name", "duration_ns").group_by("name").sum().drop_nulls("name").iter_rows())
     names = list(time_ns)
     own_names = [name for name in names if kinds[name] != "copy"] or names
     noticeable_ns = _NOTICEABLE_SHARE * sum(time_ns[name] for name in own_names)
@@ -110,11 +110,8 @@ def identify(profile: "Profile", kinds: Mapping[str, str]) -> Identity:
     end = (pl.col("start_ns") + pl.col("duration_ns").cast(pl.Int64)).alias("end")
     span = dispatches.select(pl.col("start_ns").min(), end.max()).row(0)
     is_collective = pl.col("name").is_in([name for name in names if kinds[name] == "communication"])
-    collectives, gpus, rhythm_ns = (
-        (dispatches.lazy().filter(is_collective).select(pl.len(), pl.col("gpu").n_unique(), end.max() - end.min()))
-        .collect()
-        .row(0)
-    )
+    among = dispatches.select("name", "gpu", "start_ns", "duration_ns").filter(is_collective)
+    collectives, gpus, rhythm_ns = among.select(pl.len(), pl.col("gpu").n_unique(), end.max() - end.min()).row(0)
     calls = " ".join(profile.api_calls["name"].unique().drop_nulls())
     return Identity(
         format=profile.format,

@@ -13,9 +13,11 @@ from queue import SimpleQueue
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from gfxlens.files.confinement import is_confined, watch
+from gfxlens.profiles.columns import NO_INTEGER
 from gfxlens.profiles.profile import Schema
 from gfxlens.profiles.source import ProfileFile
 from gfxlens.wording import size
@@ -75,7 +77,7 @@ class Database:
     ) -> pl.DataFrame:
         """Integer expressions over a big table, which they call `t`. `finish` turns each batch into what is kept.
 
-        SQLite prints each column of a batch as one JSON array and Polars parses that. So no Python object is made for a
+        SQLite prints each column of a batch as one JSON array and numpy parses that. So no Python object is made for a
         value, and neither holds the interpreter lock.
         """
         texts = ", ".join(f"cast(json_group_array({value}) as blob)" for value in columns.values())
@@ -86,8 +88,8 @@ class Database:
             return finish(pl.DataFrame([_parse(name, text) for name, text in zip(columns, row, strict=True)]))
 
         batches = self._batches(table) or [(1, 0)]
-        if len(batches) == 1:
-            return batch(batches[0])
+        if len(batches) == 1 or self._workers == 1:
+            return pl.concat(map(batch, batches))
         with ThreadPoolExecutor(self._workers) as pool:
             return pl.concat(pool.map(batch, batches))
 
@@ -168,9 +170,9 @@ def _require_whole(file: ProfileFile, size_bytes: int) -> None:
 
 
 def _parse(name: str, array: bytes) -> pl.Series:
-    if array == b"[]":
-        return pl.Series(name, dtype=pl.Int64)
-    schema = {name: pl.Int64}
-    return pl.read_csv(array[1:-1], has_header=False, schema=schema, eol_char=",", separator=";", null_values="null")[
-        name
-    ]
+    others = array.translate(None, b"[0123456789-,]")
+    if others.replace(b"null", b""):  # numpy would stop at the first such value, and before 2.3 only warn
+        raise msgspec.ValidationError(f"{name} is not an integer")
+    text = array.replace(b"null", b"%d" % NO_INTEGER) if others else array
+    column = pl.Series(name, np.fromstring(text[1:-1], np.int64, sep=","))
+    return column.set(column == NO_INTEGER, None) if others else column

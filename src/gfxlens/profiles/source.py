@@ -18,7 +18,7 @@ from gfxlens.files.limits import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_STREAM
 from gfxlens.wording import size
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_CHUNK_BYTES = 1 << 21
+CHUNK_BYTES = 1 << 21
 _PACKED_STEP_BYTES = 64 << 10
 _QUIET_BYTES = 64 << 20
 _TELLING_BYTES = 256 << 20  # of content, after which its ratio to the packed size is taken to hold
@@ -108,7 +108,7 @@ class ProfileFile(Struct, frozen=True):
             raise self.error(f"has {size(self.file.size_bytes)}, over the limit of {size(limit_bytes)}; {_RECORD_LESS}")
         read_bytes = 0
         with self._naming_faults(), _opened(self.file) as (stream, stored):
-            while chunk := stream.read(_CHUNK_BYTES):
+            while chunk := stream.read(CHUNK_BYTES):
                 read_bytes += len(chunk)
                 self._check_growth(read_bytes, stored.tell(), limit_bytes)
                 if read_bytes > _QUIET_BYTES:

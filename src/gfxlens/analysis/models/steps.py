@@ -9,7 +9,7 @@ from gfxlens.analysis.models.records import MOST_LISTED_STEPS, Step
 from gfxlens.analysis.models.step_markers import Marker
 from gfxlens.analysis.models.step_spans import MarkedSteps, cut_steps, series_of
 from gfxlens.analysis.run.attribution import parts
-from gfxlens.analysis.run.intervals import END, Times, covered_until, spans
+from gfxlens.analysis.run.intervals import END, Times, covered_between, spans
 from gfxlens.analysis.run.records import COMMUNICATION, COMPUTE, COPY, PERCENTILES, WALL_PARTS, StepGroup, Timing, whole
 from gfxlens.profiles.profile import Profile
 from gfxlens.wording import count
@@ -69,13 +69,14 @@ def _periods(activity: pl.DataFrame, marked: MarkedSteps) -> pl.DataFrame:
     firsts, ends = own["start_ns"].to_numpy(), own["end_ns"].to_numpy()
     befores = own.select(pl.col("end_ns").shift().over("process").fill_null(pl.col("start_ns"))).to_series().to_numpy()
     pauses = _gaps(activity, "is_pause")
-    starts = np.where(_between(pauses, befores, firsts) > 0, firsts, befores)
+    starts = np.where(covered_between(*pauses, befores, firsts) > 0, firsts, befores)
 
     timed = activity.select("start_ns", "duration_ns", "kind")
     compute, kernels, busy = (
-        _between(spans(timed.filter(pl.col("kind") <= kind)), starts, ends) for kind in (COMPUTE, COMMUNICATION, COPY)
+        covered_between(*spans(timed.filter(pl.col("kind") <= kind)), starts, ends)
+        for kind in (COMPUTE, COMMUNICATION, COPY)
     )
-    unrecorded = _between(_gaps(activity, "is_unrecorded"), starts, ends)
+    unrecorded = covered_between(*_gaps(activity, "is_unrecorded"), starts, ends)
     wall = ends - starts - unrecorded
     return own.with_columns(
         start_ns=starts,
@@ -84,18 +85,13 @@ def _periods(activity: pl.DataFrame, marked: MarkedSteps) -> pl.DataFrame:
         communication_ns=kernels - compute,
         copy_ns=busy - kernels,
         idle_ns=wall - busy,
-        is_paused=_between(pauses, befores, ends) > unrecorded,
+        is_paused=covered_between(*pauses, befores, ends) > unrecorded,
     )
 
 
 def _gaps(activity: pl.DataFrame, flag: str) -> tuple[Times, Times]:
     gaps = activity.filter(flag)
     return (gaps["start_ns"] - gaps["gap_ns"]).to_numpy(), gaps["start_ns"].to_numpy()
-
-
-def _between(found: tuple[Times, Times], starts: Times, ends: Times) -> Times:
-    """How much of the spans' union lies between each start and end."""
-    return covered_until(*found, ends) - covered_until(*found, starts)
 
 
 def _with_set_apart(steps: pl.DataFrame) -> pl.DataFrame:

@@ -1,23 +1,17 @@
 """Reduces the ranks in one profile to digests."""
 
-import re
-
 import numpy as np
 import polars as pl
 
 from gfxlens.analysis.ranks.records import Calls, Digest
-from gfxlens.analysis.run.intervals import covered, covered_until, in_order, spans
+from gfxlens.analysis.run.intervals import covered, covered_between, in_order, spans
 from gfxlens.analysis.run.kinds import names_by_kind
 from gfxlens.analysis.run.records import UNKNOWN, Timeline
 from gfxlens.binaries.names import brief_name
+from gfxlens.inputs.identity import rank_in
 from gfxlens.profiles.profile import Profile
 
 _POINT_TO_POINT = "(?i)^(send|recv)"
-
-
-def rank_in(label: str) -> int | None:
-    number = re.match(r"rank (\d+)( GPU \d+)?$", label)
-    return int(number[1]) if number else None
 
 
 def digest_ranks(profile: Profile, timeline: Timeline) -> list[Digest]:
@@ -59,7 +53,7 @@ def _groups(profile: Profile, compute: pl.DataFrame, collectives: pl.DataFrame) 
         return {}
     starts, ends = spans(collectives)
     since = np.minimum(np.concatenate([starts[:1], np.maximum.accumulate(ends)[:-1]]), starts)
-    computed = covered_until(*spans(compute), starts) - covered_until(*spans(compute), since)
+    computed = covered_between(*spans(compute), since, starts)
     calls = collectives.with_columns(compute_before_ns=computed, idle_before_ns=starts - since - computed)
     columns = ["operations", "size_bytes", "duration_ns", "compute_before_ns", "idle_before_ns"]
     return {

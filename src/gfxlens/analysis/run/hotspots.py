@@ -75,16 +75,20 @@ def _timings(dispatches: pl.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
     varying = [key for key in keys if key == "name" or _varies(dispatches[key])]
     time = pl.col("duration_ns")
     later = time.slice(1)
-    groups = dispatches.group_by(varying, maintain_order=True).agg(
-        *(pl.col(key).first() for key in keys if key not in varying),
-        calls=pl.len(),
-        total_ns=pl.when(time.null_count() == 0).then(time.sum()),
-        first_ns=time.first(),
-        longest_ns=time.max(),
-        shortest_ns=time.min(),
-        mean_ns=pl.when(pl.len() > 2).then(later.mean()).otherwise(time.mean()),
-        deviation_ns=pl.when(pl.len() > 2).then(later.std()).otherwise(time.std()),
-        **{name: later.quantile(share, "linear").round(1) for name, share in PERCENTILES.items()},
+    groups = (
+        dispatches.select(*keys, time)
+        .group_by(varying, maintain_order=True)
+        .agg(
+            *(pl.col(key).first() for key in keys if key not in varying),
+            calls=pl.len(),
+            total_ns=pl.when(time.null_count() == 0).then(time.sum()),
+            first_ns=time.first(),
+            longest_ns=time.max(),
+            shortest_ns=time.min(),
+            mean_ns=pl.when(pl.len() > 2).then(later.mean()).otherwise(time.mean()),
+            deviation_ns=pl.when(pl.len() > 2).then(later.std()).otherwise(time.std()),
+            **{name: later.quantile(share, "linear").round(1) for name, share in PERCENTILES.items()},
+        )
     )
     rows = groups.sort("total_ns", descending=True, nulls_last=True, maintain_order=True).rows(named=True)
     for row in rows:

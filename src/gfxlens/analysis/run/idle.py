@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gfxlens.analysis.run import kinds
-from gfxlens.analysis.run.intervals import Times, covered_until, in_order, spans
+from gfxlens.analysis.run.intervals import Times, covered_between, in_order, spans
 from gfxlens.analysis.run.records import HOST_WORK_NS, QUEUED, UNKNOWN, Part
 
 _OUTSIDE = "running its own code"
@@ -81,11 +81,12 @@ def _attribute(gaps: pl.DataFrame, calls: pl.DataFrame, idle: _Tally) -> tuple[n
     names, seen = calls["name"].unique().drop_nulls().to_list(), list[str]()
     explained = np.zeros(len(gaps), np.int64)
     for activity, pattern in kinds.HOST_ACTIVITIES.items():  # the unions grow, so calls that nest count once
-        seen += [name for name in names if re.search(pattern, name)]
-        so_far = spans(calls.filter(pl.col("name").is_in(seen)))
-        inside = (covered_until(*so_far, stops) - covered_until(*so_far, starts)) * ~is_queued
-        idle.add(activity, inside - explained)
-        explained = inside
+        if added := [name for name in names if name not in seen and re.search(pattern, name)]:
+            seen += added
+            so_far = calls["name"].is_in(seen).fill_null(False).to_numpy()
+            inside = covered_between(call_starts[so_far], call_ends[so_far], starts, stops) * ~is_queued
+            idle.add(activity, inside - explained)
+            explained = inside
     outside = lengths * ~is_queued - explained
     idle.add(_OUTSIDE, outside)
     return is_queued, 2 * outside > lengths

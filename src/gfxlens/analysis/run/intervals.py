@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 
 Times = NDArray[np.int64]
 END = (pl.col("start_ns") + pl.col("duration_ns").cast(pl.Int64)).alias("end_ns")
+_STEP = pl.col("start_ns").diff()
+_IS_IN_ORDER = ((_STEP > 0) | ((_STEP == 0) & (pl.col("duration_ns").diff() >= 0))).all()
 
 
 def in_order(frame: pl.DataFrame) -> pl.DataFrame:
     """By start, and ties by length, so that the order of a file's rows does not show in any result."""
-    step = pl.col("start_ns").diff()
-    if frame.select(((step > 0) | ((step == 0) & (pl.col("duration_ns").diff() >= 0))).all()).item():
+    if frame.select(_IS_IN_ORDER).item():
         return frame
     if frame["start_ns"].has_nulls():
         return frame.sort("start_ns", "duration_ns", maintain_order=True)
@@ -22,18 +23,23 @@ def in_order(frame: pl.DataFrame) -> pl.DataFrame:
     tied = np.flatnonzero(np.append(is_repeat, False) | np.append(False, is_repeat))
     rows = order[tied]
     order[tied] = rows[np.lexsort((frame["duration_ns"].gather(rows).fill_null(-1).to_numpy(), starts[rows]))]
-    return frame.rechunk()[order]
+    # Column by column, so that no second copy of the whole frame is made.
+    places = pl.Series(order, dtype=pl.UInt32)
+    return pl.DataFrame([column.rechunk().gather(places) if column.count() else column for column in frame])
 
 
 def spans(frame: pl.DataFrame) -> tuple[Times, Times]:
-    return frame["start_ns"].to_numpy(), frame.select(END).to_series().to_numpy()
+    """The starts and ends of rows that all have both times."""
+    starts = frame["start_ns"].to_numpy()
+    return starts, starts + frame["duration_ns"].to_numpy().astype(np.int64)
 
 
 def gaps_before(starts: Times, ends: Times) -> Times:
     """For spans in order of their starts: the time before each in which none was under way."""
     gaps = np.zeros(len(starts), np.int64)
-    gaps[1:] = np.maximum(starts[1:] - np.maximum.accumulate(ends)[:-1], 0)
-    return gaps
+    later = np.maximum.accumulate(ends[:-1], out=gaps[1:])  # in place, since fresh memory costs more than the sums
+    np.subtract(starts[1:], later, out=later)
+    return np.maximum(gaps, 0, out=gaps)
 
 
 def covered(starts: Times, ends: Times) -> int:
@@ -48,6 +54,12 @@ def covered_until(starts: Times, ends: Times, moments: Times) -> Times:
     last = np.maximum(starts.searchsorted(moments, side="right") - 1, 0)
     reach = np.clip(moments, starts[0], np.maximum.accumulate(ends)[last])
     return np.asarray(reach - starts[0] - gaps_before(starts, ends).cumsum()[last], np.int64)
+
+
+def covered_between(starts: Times, ends: Times, firsts: Times, lasts: Times) -> Times:
+    """How much of the union lies in each interval."""
+    until = covered_until(starts, ends, np.concatenate([firsts, lasts]))
+    return until[len(firsts) :] - until[: len(firsts)]
 
 
 def parents(ends: Times) -> NDArray[np.intp]:

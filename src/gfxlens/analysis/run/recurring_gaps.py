@@ -18,14 +18,7 @@ def sort_gaps(activity: pl.DataFrame, profile: Profile, *, is_server: bool) -> t
     A server's long gaps are waits for requests, however many, unless most steps have one.
     """
     gaps, steps = _longer_gaps(activity, profile)
-    is_long = _GAP >= _PAUSE_NS
-    long = gaps.filter(is_long & pl.col("work").ne_missing("compiling"))
-    in_steps = pl.col("step").drop_nulls().n_unique().over("next_kernel")
-    recurs = (in_steps >= 2) & (2 * in_steps >= steps)
-    if not is_server:
-        in_frame = pl.col("frame").is_not_null() & (pl.len().over("frame", "next_kernel") >= _FEWEST_REPEATS)
-        recurs |= (in_steps >= _FEWEST_REPEATS) | in_frame
-    pauses = gaps.filter(is_long).join(long.filter(recurs), on="index", how="anti")["index"].to_numpy()
+    pauses = _long_one_offs(gaps, steps, is_server=is_server)
     is_unrecorded = np.zeros(len(activity), np.bool_)
     is_unrecorded[_unrecorded(gaps, activity, profile)] = True
     is_pause = is_unrecorded.copy()
@@ -34,16 +27,27 @@ def sort_gaps(activity: pl.DataFrame, profile: Profile, *, is_server: bool) -> t
     return activity.with_columns(is_pause=is_pause, is_unrecorded=is_unrecorded), _recurring(usual, steps)
 
 
+def _long_one_offs(gaps: pl.DataFrame, steps: int, *, is_server: bool) -> list[int]:
+    if (long := gaps.filter(_GAP >= _PAUSE_NS)).is_empty():
+        return []
+    in_steps = pl.col("step").drop_nulls().n_unique().over("next_kernel")
+    recurs = (in_steps >= 2) & (2 * in_steps >= steps)
+    if not is_server:
+        in_frame = pl.col("frame").is_not_null() & (pl.len().over("frame", "next_kernel") >= _FEWEST_REPEATS)
+        recurs |= (in_steps >= _FEWEST_REPEATS) | in_frame
+    recurring = long.filter(pl.col("work").ne_missing("compiling")).filter(recurs)
+    return long.join(recurring, on="index", how="anti")["index"].to_list()
+
+
 def _longer_gaps(activity: pl.DataFrame, profile: Profile) -> tuple[pl.DataFrame, int]:
     """Those that launching does not explain, each with its place and what follows it. Also counts the steps."""
     step = pl.col("step")
-    gaps = activity.lazy().with_row_index()
-    gaps = gaps.with_columns(
+    gaps = activity.with_row_index().with_columns(
         step=step.backward_fill(),
         next_kernel=pl.when(pl.col("kind") != COPY).then("name").backward_fill(),
         follows_step=step.forward_fill().shift() != step.backward_fill(),
     )
-    found = gaps.filter(_GAP >= LONGEST_LAUNCH_GAP_NS).collect()
+    found = gaps.filter(_GAP >= LONGEST_LAUNCH_GAP_NS)
     return with_places(found, profile), activity.select(step.drop_nulls().n_unique()).item()
 
 
@@ -60,6 +64,8 @@ def _unrecorded(gaps: pl.DataFrame, activity: pl.DataFrame, profile: Profile) ->
 def _recurring(gaps: pl.DataFrame, steps: int) -> list[RecurringGap]:
     is_placed = pl.col("frame").is_not_null() | pl.col("range").is_not_null()
     gaps = gaps.filter(pl.col("is_hosts") & (is_placed | pl.col("follows_step")))
+    if gaps.is_empty():
+        return []
     # Copies and stray kernels can cut the gap between two steps into pieces.
     piece_of = pl.when(~is_placed).then("step").otherwise(-1 - pl.col("index").cast(pl.Int64))
     gaps = gaps.with_columns(_GAP.sum().over(piece_of)).filter(piece_of.is_first_distinct())

@@ -3,20 +3,19 @@
 import numpy as np
 import polars as pl
 
-from gfxlens.analysis.run.records import LONGEST_LAUNCH_GAP_NS, SHORT_KERNEL_NS, ShortRun
+from gfxlens.analysis.run.records import COMPUTE, LONGEST_LAUNCH_GAP_NS, SHORT_KERNEL_NS, ShortRun
 
 _SAMPLE, _LONGEST_CYCLE = 20_000, 128
 
 
-def find_short_run(kernels_by_gpu: list[pl.DataFrame]) -> ShortRun | None:
+def find_short_run(activities: list[pl.DataFrame]) -> ShortRun | None:
     is_short = (
-        (pl.col("duration_ns") < SHORT_KERNEL_NS)
+        (pl.col("kind") == COMPUTE)
+        & (pl.col("duration_ns") < SHORT_KERNEL_NS)
         & (pl.col("gap_ns") < LONGEST_LAUNCH_GAP_NS)
         & pl.col("drained_by").is_null()
     )
-    by_gpu = [
-        frame.lazy().filter(is_short).select("name", "duration_ns", "gap_ns").collect() for frame in kernels_by_gpu
-    ]
+    by_gpu = [activity.select(pl.col("name", "duration_ns", "gap_ns").filter(is_short)) for activity in activities]
     busiest = max(by_gpu, key=len)["name"]
     if busiest.is_empty():
         return None
@@ -31,7 +30,7 @@ def _cycle(names: pl.Series) -> tuple[list[str], int | None]:
     middle = max(len(codes) - _SAMPLE, 0) // 2
     sample = codes[middle : middle + _SAMPLE]
     periods = range(1, min(_LONGEST_CYCLE, len(sample) // 3) + 1)
-    agreement = [float(np.mean(sample[period:] == sample[:-period])) for period in periods]
+    agreement = [np.count_nonzero(sample[period:] == sample[:-period]) / (len(sample) - period) for period in periods]
     if max(agreement, default=0) >= 0.5:
         period = next(period for period in periods if agreement[period - 1] >= 0.9 * max(agreement))
         repeating = np.convolve(sample[period:] == sample[:-period], np.ones(period), "valid")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gfxlens.analysis.run.intervals import END, covered_until, spans
+from gfxlens.analysis.run.intervals import END, covered_between, spans
 
 _BINS_NS: list[int] = [digit * 10**power for power in range(15) for digit in (1, 2, 5)]
 # Shares of the budget. A merged slice has more figures than a single span, so together they stay below one.
@@ -55,8 +55,8 @@ def sliced(track: pl.DataFrame, merging: Merging | None) -> pl.DataFrame:
         .agg(*bounds, pl.col("calls").sum(), pl.col("name").get(pl.col("duration_ns").arg_max()))
         .with_columns(pl.when(is_single).then(column) for column in others)
     )
-    before, after = (covered_until(*spans(track), slices[edge].to_numpy()) for edge in ("start_ns", "end_ns"))
-    return slices.with_columns(busy_ns=after - before)
+    edges = (slices[edge].to_numpy() for edge in ("start_ns", "end_ns"))
+    return slices.with_columns(busy_ns=covered_between(*spans(track), *edges))
 
 
 def _opens_slice(track: pl.DataFrame, merging: Merging) -> NDArray[np.bool_]:

@@ -38,7 +38,7 @@ def build_timeline(profile: Profile, marked: MarkedSteps) -> tuple[Timeline, lis
         with_gaps[position], recurring = sort_gaps(with_gaps[position], profile, is_server=is_server)
         timeline.recurring = merged_gaps(timeline.recurring, recurring)
         _add_gaps(timeline, split, with_gaps[position])
-    timeline.short_run = find_short_run([own.filter(pl.col("kind") == COMPUTE) for own in with_gaps])
+    timeline.short_run = find_short_run(with_gaps)
     if timeline.short_run and (device := profile.gpus[gpus[0]].device):
         timeline.short_run.launch_latency_ns = device.launch_latency_ns
     timeline.copies = parts(activity.select("name", "duration_ns", "kind").filter(pl.col("kind") == COPY))
@@ -54,8 +54,10 @@ def build_timeline(profile: Profile, marked: MarkedSteps) -> tuple[Timeline, lis
 def _add_gaps(timeline: Timeline, split: TimeSplit, activity: pl.DataFrame) -> None:
     gap = pl.col("gap_ns")
     split.pauses_ns, split.unrecorded_ns = (
-        activity.select(gap.filter(column).sum()).item() for column in ("is_pause", "is_unrecorded")
+        int(activity["gap_ns"].filter(activity[column]).sum()) for column in ("is_pause", "is_unrecorded")
     )
+    if not activity["drained_by"].count():
+        return
     stalls = activity.select("drained_by", "is_pause", duration_ns=gap)
     stalls = stalls.filter(pl.col("drained_by").is_not_null() & ~pl.col("is_pause"))
     timeline.stalls = merged_parts(timeline.stalls, parts(stalls, "drained_by"))
@@ -71,27 +73,23 @@ def _share_in_calls(calls: pl.DataFrame, first_ns: int, last_ns: int) -> float:
 
 def _one_off_copy_ns(activity: pl.DataFrame) -> float:
     """The copy time, with no kernel beside it, that a longer run would not repeat."""
-    is_copy = pl.col("kind") == COPY
-    kernels, copies = activity.filter(~is_copy), activity.filter(is_copy)
-    if kernels.is_empty():
+    is_copy = activity["kind"].to_numpy() == COPY
+    if is_copy.all():
         return 0
-    totals = kernels.group_by("name").agg(pl.col("duration_ns").sum(), pl.col("start_ns").min())
-    work_start_ns = totals.sort("duration_ns", "start_ns")["start_ns"][-1]
-
-    def exposed_ns(*moments_ns: int) -> list[int]:
-        """Up to each moment."""
-        moments = np.array(moments_ns)
-        return list(covered_until(*spans(activity), moments) - covered_until(*spans(kernels), moments))
-
-    (one_off_ns,) = exposed_ns(work_start_ns)
-    later = copies.filter(pl.col("start_ns") >= work_start_ns).select("start_ns", END, "duration_ns")
-    longest = later.top_k(2, by="duration_ns").sort("duration_ns", descending=True).rows()
-    if longest:
-        (start_ns, end_ns, duration_ns), next_ns = longest[0], longest[1][2] if len(longest) > 1 else 0
-        if duration_ns > _OUTLIER_FACTOR * next_ns:
-            before_ns, after_ns = exposed_ns(start_ns, end_ns)
-            one_off_ns += max(after_ns - before_ns - next_ns, 0)
-    return float(one_off_ns)
+    totals = activity.select("name", "start_ns", "duration_ns").filter(~is_copy).group_by("name")
+    work = totals.agg(pl.col("duration_ns").sum(), pl.col("start_ns").min())
+    work_start_ns = work.sort("duration_ns", "start_ns")["start_ns"][-1]
+    starts, ends = spans(activity)
+    durations_ns = activity["duration_ns"].to_numpy()
+    later = np.flatnonzero(is_copy & (starts >= work_start_ns))
+    longest = later[np.argsort(-durations_ns[later], kind="stable")[:2]]
+    next_ns = durations_ns[longest[1]] if len(longest) > 1 else 0
+    has_outlier = len(longest) and durations_ns[longest[0]] > _OUTLIER_FACTOR * next_ns
+    moments = np.array([work_start_ns, *([starts[longest[0]], ends[longest[0]]] if has_outlier else [])])
+    early = slice(starts.searchsorted(moments.max(), side="right"))
+    starts, ends, is_kernel = starts[early], ends[early], ~is_copy[early]
+    exposed_ns = covered_until(starts, ends, moments) - covered_until(starts[is_kernel], ends[is_kernel], moments)
+    return float(exposed_ns[0] + (max(exposed_ns[2] - exposed_ns[1] - next_ns, 0) if has_outlier else 0))
 
 
 def _activity(profile: Profile, marked: MarkedSteps) -> pl.DataFrame:

@@ -8,15 +8,17 @@ too. One that does not is joined to those after it.
 import re
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
 from gfxlens.files.limits import MAX_STREAM_BYTES
+from gfxlens.parcels import Parcel, Parcels
 from gfxlens.profiles.kineto.sorting import Sorted, sort_events
-from gfxlens.profiles.source import JSON_START, ProfileFile
+from gfxlens.profiles.source import CHUNK_BYTES, JSON_START, ProfileFile
 from gfxlens.wording import size
-from gfxlens.workers import ordered_map
+from gfxlens.workers import most_under_way, ordered_map
 
 _SEAM = re.compile(rb'\}\s*+(,)\s*+\{\s*+"')
 _SEAM_WINDOW_BYTES = 64 << 10
@@ -29,7 +31,8 @@ _BYTE, _EVENT = re.compile(r"(?<=\(byte )\d+"), re.compile(r"(?:(?<=`\$\.traceEv
 
 class _Piece(NamedTuple):
     opening: bytes
-    text: bytes
+    parcel: Parcel
+    """The opening, the file's own text and the closing."""
     closing: bytes
     """Empty for the last."""
     offset: int
@@ -37,50 +40,66 @@ class _Piece(NamedTuple):
 
 def sorted_pieces(file: ProfileFile) -> Iterator[Sorted]:
     """In the file's order. It stops early at what another tool has written."""
+    parcels = Parcels(max(most_under_way(), _FEWEST_FOR_WORKERS), CHUNK_BYTES + 2 * _SEAM_WINDOW_BYTES)
     under_way: deque[_Piece] = deque()
 
     def noted() -> Iterator[_Piece]:
-        for piece in _cut(file):
+        for piece in _cut(file, parcels):
             under_way.append(piece)
             yield piece
 
     held: list[_Piece] = []
     events, tried_bytes = 0, 0
-    for result in ordered_map(_attempt, noted(), fewest_jobs=_FEWEST_FOR_WORKERS):
+    for result in ordered_map(partial(_attempt, parcels), noted(), fewest_jobs=_FEWEST_FOR_WORKERS):
         piece = under_way.popleft()
         if held:
             held.append(piece)
-            if piece.closing and sum(len(each.text) for each in held) < 2 * tried_bytes:
+            if piece.closing and sum(len(_text(parcels, each)) for each in held) < 2 * tried_bytes:
                 continue
-            piece = held[0]._replace(text=b",".join(each.text for each in held), closing=piece.closing)
-            held, result = [], _attempt(piece)
+            piece = _joined(parcels, held)
+            held, result = [], _attempt(parcels, piece)
         if isinstance(result, Sorted):
+            parcels.discard(piece.parcel)
             events += result.events - 1
             yield result
-        elif result is None:
-            held, tried_bytes = [piece], len(piece.text)
+            continue
+        text = _text(parcels, piece)
+        if result is None:
+            held, tried_bytes = [piece], len(text)
             _check_length(file, tried_bytes)
-        elif isinstance(result, msgspec.ValidationError) and not _KINETO_KEYS.search(piece.text) and not events:
+        elif isinstance(result, msgspec.ValidationError) and not _KINETO_KEYS.search(text) and not events:
             return
         else:
             raise _placed(result, piece.offset - len(piece.opening), events)
 
 
-def _cut(file: ProfileFile) -> Iterator[_Piece]:
+def _cut(file: ProfileFile, parcels: Parcels) -> Iterator[_Piece]:
     is_array = (start := JSON_START.match(file.head)) and start[1] == b"["
-    opening, closing = (b"[", b"]") if is_array else (b'{"traceEvents":[', b"]}")
+    reopening, closing = (b"[", b"]") if is_array else (b'{"traceEvents":[', b"]}")
     closing = b',{"ph":"%b"}%b' % (_ADDED_PHASE.encode(), closing)
-    uncut: list[bytes | memoryview] = []
-    offset = 0
+    uncut: list[memoryview] = []
+    opening, offset = b"", 0
     for chunk in file.utf8_chunks(MAX_STREAM_BYTES):
         if seam := _SEAM.search(chunk, max(len(chunk) - _SEAM_WINDOW_BYTES, 0)) or _SEAM.search(chunk):
-            text = b"".join([*uncut, chunk[: seam.start(1)]])
-            yield _Piece(opening if offset else b"", text, closing, offset)
-            uncut, offset = [chunk[seam.end(1) :]], offset + len(text) + 1
+            uncut.append(chunk[: seam.start(1)])
+            yield _Piece(opening, parcels.pack([opening, *uncut, closing]), closing, offset)
+            opening, offset, uncut = reopening, offset + sum(map(len, uncut)) + 1, [chunk[seam.end(1) :]]
         else:
             uncut.append(chunk)
             _check_length(file, sum(map(len, uncut)))
-    yield _Piece(opening if offset else b"", b"".join(uncut), b"", offset)
+    yield _Piece(opening, parcels.pack([opening, *uncut]), b"", offset)
+
+
+def _text(parcels: Parcels, piece: _Piece) -> memoryview:
+    return parcels.content(piece.parcel)[len(piece.opening) : -len(piece.closing) or None]
+
+
+def _joined(parcels: Parcels, pieces: list[_Piece]) -> _Piece:
+    first, closing = pieces[0], pieces[-1].closing
+    text = b",".join(_text(parcels, piece) for piece in pieces)
+    for piece in pieces:
+        parcels.discard(piece.parcel)
+    return first._replace(parcel=parcels.pack([first.opening, text, closing]), closing=closing)
 
 
 def _check_length(file: ProfileFile, uncut_bytes: int) -> None:
@@ -88,15 +107,15 @@ def _check_length(file: ProfileFile, uncut_bytes: int) -> None:
         raise file.error(f"has over {size(_MOST_UNCUT_BYTES)} in one event, or outside its events, which is the limit")
 
 
-def _attempt(piece: _Piece) -> Sorted | Exception | None:
+def _attempt(parcels: Parcels, piece: _Piece) -> Sorted | Exception | None:
     """None if it was cut at a wrong place. A fault is not raised, since the piece may have started at one."""
     try:
-        result = sort_events(b"".join((piece.opening, piece.text, piece.closing)))
+        result = sort_events(parcels.content(piece.parcel))
     except (msgspec.ValidationError, UnicodeDecodeError, RecursionError, ArithmeticError) as error:
         return error
     except msgspec.DecodeError as error:
         place = _BYTE.search(str(error))
-        is_in_text = place and int(place[0]) < len(piece.opening) + len(piece.text)
+        is_in_text = place and int(place[0]) < len(piece.opening) + len(_text(parcels, piece))
         return error if is_in_text or not piece.closing else None
     return result if result.last_phase == _ADDED_PHASE or not piece.closing else None
 

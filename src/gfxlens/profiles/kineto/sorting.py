@@ -1,5 +1,6 @@
 """Sorts some events of a PyTorch trace into columns, by role. This runs in workers, which cannot use Polars."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import compress, repeat
@@ -39,6 +40,7 @@ _OF_ARGUMENTS: dict[Table, tuple[type[Struct], tuple[str, ...]]] = {
 }
 """The record of the arguments that recur, and the integers that do not."""
 _ONLY_KINETOS = ("cpu_op", "cuda_runtime", "user_annotation")
+_CORRELATION = re.compile(b'"correlation"')
 _EXACT_BELOW_US = 2.0**43  # where floats are still less than a nanosecond apart
 _MOST_US = 2.0**63 / 1001
 _DECODER = msgspec.json.Decoder(Trace | list[Event], strict=False)
@@ -71,7 +73,7 @@ class Sorted(Struct):
     """It counts only if the file turns out to be Kineto's."""
 
 
-def sort_events(document: bytes) -> Sorted:
+def sort_events(document: memoryview) -> Sorted:
     found = _DECODER.decode(document)
     trace = Trace(trace_events=found) if isinstance(found, list) else found
     events, header = trace.trace_events, Header(trace.device_properties, trace.distributed_info, trace.sdk_version)
@@ -81,7 +83,7 @@ def sort_events(document: bytes) -> Sorted:
     lane = coded(map(_ENCODE, map(attrgetter("ph", "cat", "pid", "tid", "args.rank"), events)))
     lanes = [msgspec.json.decode(text, type=Lane) for text in lane.distinct]
     is_kineto = header.device_properties is not None or any(each.cat in _ONLY_KINETOS for each in lanes)
-    is_kineto = is_kineto or (any(each.cat in _ROLES for each in lanes) and b'"correlation"' in document)
+    is_kineto = is_kineto or (any(each.cat in _ROLES for each in lanes) and bool(_CORRELATION.search(document)))
     result = Sorted(header, len(events), events[-1].ph if events else None, is_kineto, {})
 
     start_us, duration_us = (numbers_among(list(map(attrgetter(key), events)), float) for key in ("ts", "dur"))
@@ -111,7 +113,7 @@ def sort_events(document: bytes) -> Sorted:
     return result
 
 
-def _starts_ns(document: bytes, start_us: NDArray[np.float64], is_kept: NDArray[np.bool_]) -> NDArray[np.int64]:
+def _starts_ns(document: memoryview, start_us: NDArray[np.float64], is_kept: NDArray[np.bool_]) -> NDArray[np.int64]:
     start_ns, kept_us = np.zeros(len(start_us), np.int64), start_us[is_kept]
     if abs(kept_us).max(initial=0) < _EXACT_BELOW_US:
         whole_us = np.floor(kept_us)
