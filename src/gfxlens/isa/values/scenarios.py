@@ -95,7 +95,7 @@ class Scenarios:
         return Value(self.word(address), depends_on | ARGUMENT)
 
     def at_entry(self, register: int) -> Value:
-        if register in (EXEC, EXEC + 1):
+        if EXEC <= register < EXEC + self.wave_size // 32:
             return Value(packed(self.is_launched)[:, register - EXEC :][:, :1])
         if register == _WAVE_ID:
             return Value(np.array([[scenario.wave << 25] for scenario in self.list], np.uint32))

@@ -18,7 +18,7 @@ from gfxlens.parcels import Parcel, Parcels
 from gfxlens.profiles.kineto.sorting import Sorted, sort_events
 from gfxlens.profiles.source import CHUNK_BYTES, JSON_START, ProfileFile
 from gfxlens.wording import size
-from gfxlens.workers import most_under_way, ordered_map
+from gfxlens.workers import most_under_way, ordered_map, worker_count
 
 _SEAM = re.compile(rb'\}\s*+(,)\s*+\{\s*+"')
 _SEAM_WINDOW_BYTES = 64 << 10
@@ -40,7 +40,8 @@ class _Piece(NamedTuple):
 
 def sorted_pieces(file: ProfileFile) -> Iterator[Sorted]:
     """In the file's order. It stops early at what another tool has written."""
-    parcels = Parcels(max(most_under_way(), _FEWEST_FOR_WORKERS), CHUNK_BYTES + 2 * _SEAM_WINDOW_BYTES)
+    slots = max(most_under_way(worker_count()), _FEWEST_FOR_WORKERS)
+    parcels = Parcels(slots, CHUNK_BYTES + 2 * _SEAM_WINDOW_BYTES)
     under_way: deque[_Piece] = deque()
 
     def noted() -> Iterator[_Piece]:
