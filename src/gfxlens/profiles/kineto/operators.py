@@ -57,4 +57,4 @@ def _list(value: object) -> list[object]:
 
 
 def _integers(value: object) -> tuple[int, ...] | None:
-    return tuple(value) if isinstance(value, list) and all(isinstance(item, int) for item in value) else None
+    return tuple(value) if isinstance(value, list) and {int}.issuperset(map(type, value)) else None

@@ -86,7 +86,8 @@ def sort_events(document: memoryview) -> Sorted:
     is_kineto = is_kineto or (any(each.cat in _ROLES for each in lanes) and bool(_CORRELATION.search(document)))
     result = Sorted(header, len(events), events[-1].ph if events else None, is_kineto, {})
 
-    start_us, duration_us = (numbers_among(list(map(attrgetter(key), events)), float) for key in ("ts", "dur"))
+    start_us = np.fromiter(map(attrgetter("ts"), events), float, len(events))  # None becomes NaN
+    duration_us = numbers_among(list(map(attrgetter("dur"), events)), float)
     name = coded(map(attrgetter("name"), events))
     is_valid = np.isfinite(start_us) & np.isfinite(duration_us)
     if None in name.distinct:
@@ -138,7 +139,7 @@ def _own_columns(table: Table, of_events: Iterator[Any]) -> Columns:
         return {}
     arguments = list(of_events)
     record, keys = _OF_ARGUMENTS[table]
-    details = coded(map(_ENCODE, map(attrgetter(*record.__struct_fields__), arguments)))
-    compact = [msgspec.json.format(text, indent=-1) for text in details.distinct]
+    details = coded(map(b",".join, map(attrgetter(*record.__struct_fields__), arguments)))
+    compact = [msgspec.json.format(b"[%b]" % text, indent=-1) for text in details.distinct]
     columns: Columns = {key: numbers_among(list(map(attrgetter(key), arguments)), int) for key in keys}
     return columns | {"details": Coded(details.codes, compact)}
