@@ -89,9 +89,9 @@ class Database:
 
         batches = self._batches(table) or [(1, 0)]
         if len(batches) == 1 or self._workers == 1:
-            return pl.concat(map(batch, batches))
+            return pl.concat(map(batch, batches), rechunk=True)
         with ThreadPoolExecutor(self._workers) as pool:
-            return pl.concat(pool.map(batch, batches))
+            return pl.concat(pool.map(batch, batches), rechunk=True)
 
     def _batches(self, table: str) -> list[tuple[int, int]]:
         """Ranges of row ids. They skip gaps, which are billions wide between the sessions of an `.rpd` file."""

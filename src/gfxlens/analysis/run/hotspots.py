@@ -71,25 +71,24 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
 
 def _timings(dispatches: pl.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
     """The fields of Timing for each group, most time first."""
-    # Columns that never vary would only slow the grouping down.
-    varying = [key for key in keys if key == "name" or _varies(dispatches[key])]
+    # By a 64-bit hash, since Polars would copy several keys into one wide column.
+    varying = dispatches.select(key for key in keys if key == "name" or _varies(dispatches[key]))
+    group = varying.hash_rows().alias("group")
     time = pl.col("duration_ns")
     later = time.slice(1)
-    groups = (
-        dispatches.select(*keys, time)
-        .group_by(varying, maintain_order=True)
-        .agg(
-            *(pl.col(key).first() for key in keys if key not in varying),
-            calls=pl.len(),
-            total_ns=pl.when(time.null_count() == 0).then(time.sum()),
-            first_ns=time.first(),
-            longest_ns=time.max(),
-            shortest_ns=time.min(),
-            mean_ns=pl.when(pl.len() > 2).then(later.mean()).otherwise(time.mean()),
-            deviation_ns=pl.when(pl.len() > 2).then(later.std()).otherwise(time.std()),
-            **{name: later.quantile(share, "linear").round(1) for name, share in PERCENTILES.items()},
-        )
-    )
+    usual = time.slice((pl.len() > 2).cast(pl.Int32))
+    by_group = dispatches.select(*keys, time, group).group_by("group", maintain_order=True)
+    groups = by_group.agg(
+        pl.col(keys).first(),
+        calls=pl.len(),
+        total_ns=pl.when(time.null_count() == 0).then(time.sum()),
+        first_ns=time.first(),
+        longest_ns=time.max(),
+        shortest_ns=time.min(),
+        mean_ns=usual.mean(),
+        deviation_ns=usual.std(),
+        **{name: later.quantile(share, "linear").round(1) for name, share in PERCENTILES.items()},
+    ).drop("group")
     rows = groups.sort("total_ns", descending=True, nulls_last=True, maintain_order=True).rows(named=True)
     for row in rows:
         first_ns, longest_ns, shortest_ns = row.pop("first_ns"), row.pop("longest_ns"), row.pop("shortest_ns")

@@ -23,9 +23,7 @@ def in_order(frame: pl.DataFrame) -> pl.DataFrame:
     tied = np.flatnonzero(np.append(is_repeat, False) | np.append(False, is_repeat))
     rows = order[tied]
     order[tied] = rows[np.lexsort((frame["duration_ns"].gather(rows).fill_null(-1).to_numpy(), starts[rows]))]
-    # Column by column, so that no second copy of the whole frame is made.
-    places = pl.Series(order, dtype=pl.UInt32)
-    return pl.DataFrame([column.rechunk().gather(places) if column.count() else column for column in frame])
+    return frame.rechunk()[order]
 
 
 def spans(frame: pl.DataFrame) -> tuple[Times, Times]:

@@ -82,10 +82,10 @@ def _one_off_copy_ns(activity: pl.DataFrame) -> float:
     starts, ends = spans(activity)
     durations_ns = activity["duration_ns"].to_numpy()
     later = np.flatnonzero(is_copy & (starts >= work_start_ns))
-    longest = later[np.argsort(-durations_ns[later], kind="stable")[:2]]
-    next_ns = durations_ns[longest[1]] if len(longest) > 1 else 0
-    has_outlier = len(longest) and durations_ns[longest[0]] > _OUTLIER_FACTOR * next_ns
-    moments = np.array([work_start_ns, *([starts[longest[0]], ends[longest[0]]] if has_outlier else [])])
+    longest = later[durations_ns[later].argmax()] if len(later) else None
+    next_ns = durations_ns[later[later != longest]].max(initial=0)
+    has_outlier = longest is not None and durations_ns[longest] > _OUTLIER_FACTOR * next_ns
+    moments = np.array([work_start_ns, *([starts[longest], ends[longest]] if has_outlier else [])])
     early = slice(starts.searchsorted(moments.max(), side="right"))
     starts, ends, is_kernel = starts[early], ends[early], ~is_copy[early]
     exposed_ns = covered_until(starts, ends, moments) - covered_until(starts[is_kernel], ends[is_kernel], moments)

@@ -190,13 +190,10 @@ def _dispatches(process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int
         # Few workgroups are distinct, so each is unpacked once.
         shapes = batch.select(packed.unique()).with_columns(unpacked)
         batch = batch.join(shapes, on="workgroup", how="left", maintain_order="left")
-        named = batch.join(kernels.drop("symbol"), on="kernel", how="left", maintain_order="left").with_columns(
-            process=pl.lit(process.number),
-            gpu=_gpu("agent", gpu_of_agent),
+        batch = batch.join(kernels.drop("symbol"), on="kernel", how="left", maintain_order="left").with_columns(
+            pl.when(_IS_TIMED).then(pl.col("start_ns", "duration_ns")), gpu=_gpu("agent", gpu_of_agent)
         )
-        return conform(
-            DISPATCHES, named.with_columns(pl.when(_IS_TIMED).then(pl.col("start_ns", "duration_ns")))
-        ).rechunk()
+        return batch.select(pl.col(name).cast(kind) for name, kind in DISPATCHES.items() if name in batch)
 
     columns = {
         **process.span,
@@ -211,7 +208,8 @@ def _dispatches(process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int
     if process.database.has_rows(f"rocpd_region{process.suffix}"):  # or there is no call to find, and no join to pay
         columns["correlation"] = _CORRELATION
     table = _DISPATCH_TABLE + process.suffix
-    return process.database.integers(table, columns, finish, joins=process.joins, where=process.owns("t"))
+    recorded = process.database.integers(table, columns, finish, joins=process.joins, where=process.owns("t"))
+    return conform(DISPATCHES, recorded.with_columns(process=pl.lit(process.number)))  # constants take no memory here
 
 
 def _counters(process: _Process) -> pl.DataFrame:
