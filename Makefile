@@ -94,7 +94,7 @@ bench: libraries
 fuzz: $(READY)
 	test -d build/atheris || $(BIN)/python -m pip install --quiet --target build/atheris atheris==3.0.0
 	for harness in $(or $(ONLY),containers objects decoder values listings profiles traces texts); do \
-		PYTHONPATH=build/atheris $(BIN)/python -m fuzz $$harness build/fuzz $(or $(SECONDS),300) || exit; done
+		PYTHONPATH=build/atheris $(BIN)/python -m fuzz $$harness build/fuzz $(or $(SECONDS),600) || exit; done
 	@find build/fuzz -name '*.txt'
 
 $(PRODUCT): pyproject.toml constraints.txt

@@ -22,7 +22,7 @@ _READ_VIEW = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('select 
 def run(runs: int) -> Iterator[Check]:
     small, large = analyze(SMALL), analyze(LARGE)
     baseline = [sys.executable, "-c", _READ_VIEW, database(SMALL)]
-    yield faster("2 million dispatches, against reading the kernels view", small, baseline, at_least=3, runs=runs)
+    yield faster("2 million dispatches, against reading the kernels view", small, baseline, at_least=8, runs=runs)
     yield memory("2 million dispatches", small, under_mib=1024)
     yield _linear("time", "s", *wall_s(small, large, runs=runs))
     yield _linear("peak memory", "MiB", peak_mib(small), peak_mib(large))

@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from io import FileIO
+from io import BytesIO, FileIO
 from typing import Any, NamedTuple, NoReturn
 
 from gfxlens import progress, signals
@@ -103,8 +103,12 @@ def _pipe() -> Iterator[tuple[FileIO, FileIO]]:
 
 
 def _packed(job: int, value: object) -> memoryview:
-    content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    return memoryview(_HEADER.pack(job, len(content)) + content)
+    stream = BytesIO()
+    stream.seek(_HEADER.size)
+    pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
+    message = stream.getbuffer()
+    _HEADER.pack_into(message, 0, job, len(message) - _HEADER.size)
+    return message
 
 
 def _receive(pipe: FileIO) -> _Message | None:
