@@ -54,6 +54,11 @@ def test_findings_keep_their_addresses_and_lines(folder, together_and_alone):
     assert located >= {"serialised-loads", "dynamic-stack", "default-launch-bounds"}
 
 
+def test_a_load_that_ends_one_kernel_is_not_in_flight_in_the_next(compile_hip, cli):
+    findings = cli("analyze", compile_hip(ENDS_WITH_A_LOAD + SERIAL), "--format", "json").json["findings"]
+    assert [len(found["addresses"]) for found in findings if found["rule"] == "serialised-loads"] == [4]
+
+
 def test_a_call_out_of_its_section_does_not_land_in_a_neighbour(folder, compile_hip, together_and_alone):
     shutil.copy(compile_hip(CALLS_OUTSIDE), folder / "gfx942_2_stray.co")
     together, alone = together_and_alone(folder)

@@ -21,10 +21,8 @@ T = TypeVar("T")
 class CodeMap:
     """One section of code, or those of several code objects in a row, and the kernels in it."""
 
-    def __init__(self, flow: Flow, names: dict[int, str], object_start: Rows) -> None:
+    def __init__(self, flow: Flow, names: dict[int, str]) -> None:
         self.flow = flow
-        self.object_start = object_start
-        """The first row of each code object."""
         self.names = names
         """Of functions, by address."""
         self.kernels: dict[int, Kernel] = {}
@@ -140,7 +138,7 @@ def map_section(
     """For each kernel of each part. `gaps` has the address and size of what lies between the parts."""
     flow = Flow(code, [*(extent for part in parts for extent in part.functions.values()), *gaps])
     names = {address: name for part in parts for name, (address, _) in part.functions.items()}
-    code_map = CodeMap(flow, names, code.address.searchsorted([0, *map(sum, gaps[:-1])]))
+    code_map = CodeMap(flow, names)
     addresses = [part.functions.get(kernel.symbol, (NO_ADDRESS,))[0] for part in parts for kernel in part.kernels]
     functions = iter(flow.function_of(flow.row_at(np.array(addresses, np.int64))).tolist())
 

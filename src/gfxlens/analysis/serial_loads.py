@@ -83,7 +83,7 @@ def _alone_in_flight(code_map: CodeMap) -> Rows:
     counts = flow.code.operands.waits(waits).get("loadcnt" if flow.code.target.generation >= 12 else "vmcnt")
     if counts is None:
         return waits[:0]
-    loads, starts = code_map.loads, code_map.object_start
+    loads, starts = code_map.loads, flow.function_start
     walls = np.sort(np.concatenate([waits[counts == 0], starts]))
     loads_before = loads.searchsorted(walls)
     is_single = np.diff(loads_before, prepend=0) == 1
