@@ -83,6 +83,29 @@ def test_text_in_a_number(sample, path, text, delimiter):
         read_csv_profile(save(path, rows, delimiter=delimiter))
 
 
+@pytest.mark.parametrize("recase", [str.lower, str.upper, str.title])
+def test_counters_under_a_header_in_another_case(shared, path, recase):
+    rows = rows_of(shared / "profiles/rocprof_compute/vcopy_MI300X_A1/pmc_perf.csv")
+    clean = read_csv_profile(save(path, rows)).counters.rows()
+    assert read_csv_profile(save(path, [list(map(recase, rows[0])), *rows[1:]])).counters.rows() == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("rocprof_compute/vcopy_MI350/pmc_perf.csv", "SQ_WAVES"),
+        ("rocprofv3_csv/sdk_docs_2025_08/counter_collection.csv", "Counter_Value"),
+    ],
+)
+def test_a_counter_may_be_unknown_but_not_formatted(shared, path, name, column):
+    rows = rows_of(shared / "profiles" / name)[:8]
+    rows[2][rows[0].index(column)] = "N/A"
+    assert len(read_csv_profile(save(path, rows)).counters)
+    rows[2][rows[0].index(column)] = "16,384"
+    with pytest.raises(InputError, match=f"has '16,384' for {column}"):
+        read_csv_profile(save(path, rows))
+
+
 def test_a_cut_within_the_last_row(sample, path):
     content = save(path, sample[0]).read_bytes()
     first, last = content.rindex(b"\n", 0, -1) + 2, content.rindex(b",")

@@ -17,6 +17,8 @@ _LAUNCH_COLUMN = re.compile(
     r"|fbar|sig|obj|(dispatch|begin|end|complete|duration)ns|(start|end)_timestamp|unnamed: \d+)([_.]\d+)?"
 )
 _COPY_NUMBER = re.compile(r"[_.]\d+$")
+_OF_HARDWARE = re.compile(r"(?i)(SQC?|SPI|CP[CF]|GRBM|GL[12]C|TC[ACP]|T[AD]|FETCH|WRITE)_")
+_AGGREGATE = re.compile(r"_(SUM|AVR|MIN|MAX)(?=([_.]\d+)?$)")
 
 
 def is_counter(column: str) -> bool:
@@ -46,7 +48,7 @@ def _counter_names(table: Table, columns: Sequence[str]) -> dict[str, str]:
     """A counter of several passes has numbered copies. Those of the accumulator each follow their own level."""
     names, previous = {}, ""
     for column in columns:
-        name = table.columns[column].strip('" ')
+        name = _as_amd_spells(table.columns[column].strip('" '))
         stem = _COPY_NUMBER.sub("", name)
         if stem == ACCUMULATOR and re.match(LEVEL, previous):
             names[column] = f"{previous}_ACCUM"
@@ -54,6 +56,11 @@ def _counter_names(table: Table, columns: Sequence[str]) -> dict[str, str]:
             names[column] = name
         previous = name
     return names
+
+
+def _as_amd_spells(name: str) -> str:
+    """A script that tidies a table may have changed the case of its header."""
+    return _AGGREGATE.sub(lambda suffix: suffix[0].lower(), name.upper()) if _OF_HARDWARE.match(name) else name
 
 
 def long_counters(rows: pl.DataFrame, dispatch: Sequence[str]) -> pl.DataFrame:

@@ -18,6 +18,7 @@ Kind = Literal["text", "label", "integer", "number", "reading", "time"]
 """A label is text that repeats, and becomes categorical. See `Table.read` for a time.
 
 A reading is a counter's value. Derived counters can be NaN or infinite, so what is no finite number is unknown.
+But digits that do not parse, such as `1,024`, are a fault.
 """
 
 # Three or more column names and nothing else. Titles and empty rows may come before it.
@@ -25,6 +26,7 @@ _HEADER = re.compile(r' *+"?[\w -]*+"? *+([,;\t])(?: *+"?[\w\[\]() .:%-]*+"? *+\
 _REPEATED = re.compile(r"_duplicated_\d+$")  # Polars' name for a column that the header has twice
 _BATCH_CELLS = 250_000
 _ROUNDED_TIME = r"^\d(\.\d{0,14})?[eE]"  # spreadsheets keep 15 digits at most
+_FORMATTED_NUMBER = r"^\d[\d.,'\s]*$"
 _CUT_OFF = "cut off: the last row is incomplete"
 
 
@@ -92,19 +94,23 @@ class Table:
                 raise self.file.error(f"the column {name} is missing" if self._ends_a_line() else _CUT_OFF)
         cells = {alias: self._cell(name, kind) for alias, (name, kind) in wanted.items()}
         values = [value for alias, (_, kind) in wanted.items() for value in _parse(pl.col(alias), alias, kind)]
+        is_absent = {
+            f"_no_{alias}": ~_has_digits(pl.col(alias)) if kind == "reading" else pl.col(alias).is_null()
+            for alias, (_, kind) in wanted.items()
+        }
         is_faulty = [
-            pl.col(alias).is_null() & ~(pl.col(f"_no_{alias}") & pl.lit(alias in optional)) & pl.lit(kind != "reading")
+            pl.col(alias).is_null() & ~(pl.col(f"_no_{alias}") & pl.lit(alias in optional or kind == "reading"))
             for alias, (_, kind) in wanted.items()
         ]
         fault = pl.coalesce(pl.when(bad).then(pl.lit(index, pl.UInt8)) for index, bad in enumerate(is_faulty))
         frame = self._collect(
             self._rows.with_row_index("_row")
             .select("_row", **cells)
-            .with_columns(pl.col(alias).is_null().alias(f"_no_{alias}") for alias in wanted)
-            .filter(~pl.all_horizontal(f"_no_{alias}" for alias in wanted))
+            .filter(~pl.all_horizontal(pl.col(*wanted).is_null()))
+            .with_columns(**is_absent)
             .with_columns(values)
             .with_columns(_fault=fault)
-            .drop(f"_no_{alias}" for alias in wanted)
+            .drop(*is_absent)
         )
         if frame["_fault"].null_count() < frame.height:
             row, index = frame.select("_row", "_fault").drop_nulls().row(0)
@@ -135,7 +141,13 @@ class Table:
                 keyed = (row for row in padded if row[key_place].strip())
                 while batch := list(islice(keyed, 1 + _BATCH_CELLS // len(header))):
                     cells = pl.DataFrame({"cell": [row[place] for row in batch for place in places]})
-                    yield cells.select(_parse(self._clean(pl.col("cell"), "reading"), "cell", "reading")).to_series()
+                    texts = cells.select(self._clean(pl.col("cell"), "reading"))
+                    values = texts.select(_parse(pl.col("cell"), "cell", "reading")).to_series()
+                    unread = texts.with_row_index().filter(values.is_null()).filter(_has_digits(pl.col("cell")))
+                    for cell in unread["index"].head(1):
+                        name = self.columns[columns[cell % len(columns)]]
+                        raise self._not_as_written("a row", cells["cell"][cell], name, "reading")
+                    yield values
         except (OSError, csv.Error) as error:
             raise self.file.error(f"cannot be read: {error}") from error
 
@@ -167,6 +179,9 @@ class Table:
         place = f"row {self._title_lines + row + 2}"
         if not (text or "").strip():
             return self.file.error(f"{place} has no {name}: it is cut off or was edited")
+        return self._not_as_written(place, text, name, kind)
+
+    def _not_as_written(self, place: str, text: str, name: str, kind: Kind) -> InputError:
         expected = "a whole number" if kind == "integer" else "a number"
         return self.file.error(f"{place} has {text[:40]!r} for {name}, which is not {expected} as profilers write it")
 
@@ -190,6 +205,11 @@ class Table:
         with self.file.path.open("rb") as stream:
             stream.seek(-1, os.SEEK_END)
             return stream.read()
+
+
+def _has_digits(text: pl.Expr) -> pl.Expr:
+    """And nothing else but the marks that group them."""
+    return text.str.contains(_FORMATTED_NUMBER).fill_null(False)
 
 
 def _parse(text: pl.Expr, alias: str, kind: Kind) -> list[pl.Expr]:
