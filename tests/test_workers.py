@@ -34,6 +34,45 @@ with ThreadPoolExecutor(2) as callers:
     assert forks([sys.executable, "-c", COUNT_FORKS + script]) == 0
 
 
+def in_workers(script):
+    preamble = "import os, signal, time, pytest\nfrom gfxlens.workers import ordered_map\n"
+    checks = "\nwith pytest.raises(ChildProcessError):\n    os.wait()\nassert os.listdir('/proc/self/fd') == before"
+    before = "before = os.listdir('/proc/self/fd')\n"
+    assert forks([sys.executable, "-c", COUNT_FORKS + preamble + before + script + checks]) == 2
+
+
+def test_jobs_and_answers_bigger_than_a_pipe_keep_their_order():
+    in_workers("""
+jobs = [bytes([number]) * (number % 5 << 20) for number in range(30)]
+assert list(ordered_map(lambda job: job + job, jobs)) == [job + job for job in jobs]
+""")
+
+
+def test_an_error_comes_in_its_turn():
+    in_workers("""
+results = ordered_map(lambda job: time.sleep(job / 10) or 2 // job, [2, 1, 0, 1])
+assert [next(results), next(results)] == [1, 2]
+with pytest.raises(ZeroDivisionError):
+    next(results)
+""")
+
+
+def test_a_killed_worker_is_reported():
+    in_workers("""
+from gfxlens.errors import GfxlensError
+with pytest.raises(GfxlensError, match="a worker was killed"):
+    list(ordered_map(lambda job: job == 5 and os.kill(os.getpid(), signal.SIGKILL), range(9)))
+""")
+
+
+def test_workers_stop_when_their_results_are_no_longer_wanted():
+    in_workers("""
+results = ordered_map(time.sleep, [0, 600, 600, 600])
+next(results)
+results.close()
+""")
+
+
 def test_the_command_line_forks_for_each_side_of_a_diff():
     small_batches = """
 from gfxlens import workers

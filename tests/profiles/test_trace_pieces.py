@@ -71,6 +71,14 @@ def test_what_only_looks_like_the_end_of_an_event_does_no_harm(tmp_path, chunk_b
     assert [(gpu.label, gpu.target) for gpu in profile.gpus] == [("rank 3", "gfx942")]
 
 
+def test_pieces_that_do_not_fit_the_shared_memory(tmp_path, chunk_bytes, monkeypatch):
+    chunk_bytes(500)
+    monkeypatch.setattr(pieces, "CHUNK_BYTES", 400)
+    monkeypatch.setattr(pieces, "_SEAM_WINDOW_BYTES", 100)
+    events = [kernel(number, text="x" * (number % 7 * 100)) for number in range(200)]
+    assert read(saved(tmp_path, events)).dispatches["name"].to_list() == [event["name"] for event in events]
+
+
 def test_a_bare_array_is_cut_too(tmp_path, chunk_bytes):
     chunk_bytes(200)
     assert len(read(saved(tmp_path, [kernel(number) for number in range(40)])).dispatches) == 40

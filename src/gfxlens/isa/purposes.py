@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cache
-from typing import Literal, get_args
+from typing import Literal
 
 from gfxlens.isa.code import EXEC, FIRST_VGPR, M0, Rows
 from gfxlens.isa.dependences import Dependences, Node
@@ -16,7 +16,6 @@ from gfxlens.isa.values.addresses import addressing
 Purpose = Literal[
     "arithmetic", "addressing", "conversion", "moves", "cross_lane", "memory", "control", "waits", "padding"
 ]
-PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
 
 
 class Kind(Enum):
