@@ -12,9 +12,12 @@ from gfxlens.rules.rule import EDITION
 def deepen_changes(pairing: Pairing, new: Workload, old: Workload | None = None, *, is_update: bool = False) -> None:
     """A kernel that is passed over keeps what its baseline says. An update makes up for what older editions lack."""
     everything = old is None and is_small(new.cases)  # to list what is pending
-    changed, others = [], list(pairing.added)
+    changed, ported, others = [], [], list(pairing.added)
     for before, after in pairing.pairs:
-        if has_changed(before, after):
+        if has_changed(before, after) and before.processor != after.processor:  # their loops are not compared
+            ported.append(before)
+            others.append(after)
+        elif has_changed(before, after):
             changed.append((before, after))
         elif everything or (is_update and before.edition < EDITION):
             others.append(after)
@@ -26,6 +29,7 @@ def deepen_changes(pairing: Pairing, new: Workload, old: Workload | None = None,
     _deepen(new, others, "main" if is_update else None)
     if old:
         _deepen(old, [before for before, _ in changed], "main")
+        _deepen(old, ported, None)
 
 
 def _deepen(workload: Workload, kernels: list[Built], pricing: Pricing) -> None:
