@@ -19,7 +19,11 @@ from tests.support import ROOT
 
 SOURCE = ROOT.parent / "shared/recordings/models/sglang_prefill/trace.json.gz"
 _MIB_PER_MB = 1e6 / 2**20
-_DECODE = "import gzip, json, sys; json.loads(gzip.open(sys.argv[1]).read())"
+_DECODERS = {
+    "gzip and json": "import gzip, json, sys; json.loads(gzip.open(sys.argv[1]).read())",
+    "ISA-L and msgspec": "import gc, sys, msgspec; from isal import igzip; gc.disable(); "
+    "msgspec.json.decode(igzip.open(sys.argv[1]).read())",
+}
 _SHIFTED = re.compile(rb'("(?:ts|correlation|External id|Sequence number)": *|"ProfilerStep#)(\d+)')
 _IDS_PER_COPY = 10**7
 
@@ -27,8 +31,10 @@ _IDS_PER_COPY = 10**7
 def run(runs: int) -> Iterator[Check]:
     if not SOURCE.exists():
         sys.exit("This benchmark needs the ../shared folder of recordings.")
-    ours_s, floor_s = wall_s([GFXLENS, "analyze", SOURCE], [sys.executable, "-c", _DECODE, SOURCE], runs=runs)
-    yield Check(True, f"sglang_prefill: {ours_s:.2f} s against {floor_s:.2f} s to decode it, {ours_s / floor_s:.1f}x")
+    floors = ([sys.executable, "-c", script, SOURCE] for script in _DECODERS.values())
+    ours_s, *floors_s = wall_s([GFXLENS, "analyze", SOURCE], *floors, runs=runs)
+    for name, floor_s in zip(_DECODERS, floors_s, strict=True):
+        yield Check(True, f"sglang_prefill: {ours_s:.2f} s, {ours_s / floor_s:.1f}x {name} alone ({floor_s:.2f} s)")
     small, large = ([GFXLENS, "analyze", constructed(*which)] for which in (("1gb.json", 1), ("5gb.json.gz", 5)))
     total, largest = (mib / _MIB_PER_MB for mib in peaks_mib(small))
     yield Check(largest < 700, f"1 GB: peak {largest:.0f} MB in one process (target under 700)")
