@@ -91,10 +91,12 @@ bench: libraries
 	$(BIN)/python -m bench $(ONLY)
 
 # `make fuzz ONLY=listings SECONDS=60`. Needs LLVM 22. Faults are kept in build/fuzz/*/faults; SECONDS=0 replays them.
+# Each harness runs in three rounds, because atheris leaks memory with every input.
 fuzz: $(READY)
 	test -d build/atheris || $(BIN)/python -m pip install --quiet --target build/atheris atheris==3.0.0
 	for harness in $(or $(ONLY),containers objects decoder values listings profiles traces texts); do \
-		PYTHONPATH=build/atheris $(BIN)/python -m fuzz $$harness build/fuzz $(or $(SECONDS),600) || exit; done
+		for round in 1 2 3; do PYTHONPATH=build/atheris $(BIN)/python -m fuzz $$harness build/fuzz \
+			$$(( ($(or $(SECONDS),600) + 2) / 3 )) || exit; done; done
 	@find build/fuzz -name '*.txt'
 
 $(PRODUCT): pyproject.toml constraints.txt

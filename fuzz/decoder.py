@@ -1,7 +1,6 @@
 """Machine code through the decoder, text, effects, control flow and loop cost. Byte 0 picks the target."""
 
 import struct
-from itertools import count
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from gfxlens.binaries.blob import Blob, Place
 from gfxlens.binaries.code_object import CodeObject
 from gfxlens.hardware.targets import TARGETS
 from gfxlens.isa.decoder import decode
-from gfxlens.isa.decoder.effects_reader import effects_reader_for
-from gfxlens.isa.decoder.printer import printer_for
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.loop_cost import describe_loops
@@ -19,7 +16,6 @@ from gfxlens.isa.scratch import scratch_rows
 
 _TARGETS = list(TARGETS.values())
 _START = 0x1000
-_runs = count(1)
 
 
 def seeds():
@@ -40,9 +36,6 @@ def mutate(data, chance):
 
 
 def check(data, folder):
-    if next(_runs) % 10_000 == 0:  # each target's caches are bounded, but random code fills those of all at once
-        printer_for.cache_clear()
-        effects_reader_for.cache_clear()
     target, second = struct.unpack("<BxH", data[:4].ljust(4, b"\0"))
     target, text = _TARGETS[target % len(_TARGETS)], data[4:]
     starts = sorted({_START, _START + second % len(text)}) if text else []
