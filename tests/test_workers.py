@@ -73,6 +73,17 @@ results.close()
 """)
 
 
+def test_a_fork_that_polars_would_hang_in_is_refused(shared):
+    script = f"""
+import multiprocessing, pytest, gfxlens
+path = "{shared}/recordings/models/bert_small/trace.json.gz"
+gfxlens.analyze(path)
+with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(gfxlens.GfxlensError, match="spawn"):
+    pool.apply(gfxlens.analyze, [path])
+"""
+    assert forks([sys.executable, "-W", "ignore::DeprecationWarning", "-c", COUNT_FORKS + script]) == 1
+
+
 def test_the_command_line_forks_for_each_side_of_a_diff():
     small_batches = """
 from gfxlens import workers

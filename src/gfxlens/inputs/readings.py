@@ -1,5 +1,6 @@
 """Reads each profile once, where a worker is free. A trace is reduced there, so that whole traces never travel."""
 
+import os
 import pickle
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gfxlens import progress
-from gfxlens.errors import EmptyRecordingError, InputError
+from gfxlens.errors import EmptyRecordingError, InputError, UsageError
 from gfxlens.files.finding import InputFile
 from gfxlens.hardware.devices import Device
 from gfxlens.inputs import names
@@ -35,6 +36,7 @@ _STREAMED_SHARE, _WHOLE_SHARE = 0.5, 3  # memory for each byte of content
 _PRECEDENCE = list(PROFILE_FORMATS)
 _ONLY_CAPTURES = "only captures graphs, which runs no kernel; give it with the trace that replays them"
 _WANTED = "a kernel trace, a results database or JSON, pmc_perf.csv, or the run's whole folder"
+_reading_processes: set[int] = set()
 
 
 class Plan(Struct, frozen=True):
@@ -173,6 +175,7 @@ def _likely_memory_bytes(source: Source) -> int:
 def _read(job: _Job, plan: Plan, is_packed: bool) -> _Result:
     from gfxlens.inputs.corrections import on_device
 
+    _refuse_if_forked()
     file = ProfileFile.of(job.file)
     try:
         format_name, profile = next(
@@ -197,6 +200,16 @@ def _read(job: _Job, plan: Plan, is_packed: bool) -> _Result:
         reduced = plan.reduce(profile)
         result.reduced = zlib.compress(pickle.dumps(reduced), 1) if is_packed else reduced
     return result
+
+
+def _refuse_if_forked() -> None:
+    """Polars' threads do not survive a fork, and it would wait for them for ever."""
+    _reading_processes.add(os.getpid())
+    if len(_reading_processes) > 1:
+        raise UsageError(
+            "a process that was forked after gfxlens read a profile cannot read one; "
+            'start it with multiprocessing.get_context("spawn")'
+        )
 
 
 def _companions(sources: Sources, main: Source, result: _Result) -> list[Source]:
