@@ -101,6 +101,13 @@ def test_a_fault_is_placed_in_the_file(tmp_path, chunk_bytes):
         read(saved(tmp_path, text[:-40]))
 
 
+def test_a_fault_among_leading_python_frames_is_named(tmp_path, chunk_bytes):
+    chunk_bytes(500)
+    frame = {"ph": "X", "cat": "python_function", "name": "f", "ts": 1, "dur": 1}
+    with pytest.raises(InputError, match=re.escape("$[0].name")):
+        read(saved(tmp_path, [frame | {"name": 5}, *[frame] * 20, kernel(0)]))
+
+
 def test_text_without_events_is_not_held_without_end(tmp_path, chunk_bytes, monkeypatch):
     chunk_bytes(500)
     monkeypatch.setattr(pieces, "_MOST_UNCUT_BYTES", 4096)

@@ -6,6 +6,14 @@ from gfxlens.hardware.devices import observed_device
 from gfxlens.profiles.profile import Gpu
 
 _DESCRIPTOR_SUFFIX = r"(\.kd| \[clone \.kd\]| \(\.kd\))$"
+IS_TIMED = (pl.col("start_ns") > 0) & (pl.col("duration_ns") >= 0)
+"""A tracer leaves 0 for a timestamp that it did not get."""
+KNOWN_TIMES = pl.when(IS_TIMED).then(pl.col("start_ns", "duration_ns"))
+
+
+def untimed_notes(dispatches: pl.DataFrame) -> list[str]:
+    untimed = dispatches["duration_ns"].null_count()
+    return [f"Timestamps are missing or reversed for {untimed:,} of the dispatches."] if untimed else []
 
 
 def kernel_name(name: pl.Expr) -> pl.Expr:

@@ -120,7 +120,7 @@ class ProfileFile(Struct, frozen=True):
         try:
             yield
         except EOFError as error:
-            raise self.error("cut off: the gzip data ends early") from error
+            raise self.error("cut off: the gzip data ends early, or a few other bytes follow it") from error
         except OSError as error:
             raise self.error(f"cannot be read: {error}") from error
 

@@ -26,8 +26,8 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
         if any(model_of)
         else 0
     )
-    launches = defaultdict(list)
-    for row in _timings(dispatches, ["name", "model", *_SHAPE, *_REGISTERS]):
+    launches, skips_untimed = defaultdict(list), run_ns is not None
+    for row in _timings(dispatches, ["name", "model", *_SHAPE, *_REGISTERS], skips_untimed=skips_untimed):
         name, (target, compute_units, has_wgp) = row.pop("name"), models[row.pop("model")]
         static_bytes, has_all_lds = row.pop("static_lds_bytes"), row["lds_bytes"] is not None
         row["lds_bytes"] = row["lds_bytes"] if has_all_lds else static_bytes
@@ -43,7 +43,7 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
             share=None,
             launches=launches[row["name"]],
         )
-        for row in _timings(dispatches, ["name"])
+        for row in _timings(dispatches, ["name"], skips_untimed=skips_untimed)
     }
     for column in ("range", *MAIN_OWNERS):
         for name, (owner, owned_ns) in _main_owners(dispatches, column).items():
@@ -69,7 +69,7 @@ def find_hotspots(profile: Profile, dispatches: pl.DataFrame, run_ns: float | No
     return sorted(hotspots.values(), key=lambda one: (-(one.total_ns or 0), -one.calls, one.name))
 
 
-def _timings(dispatches: pl.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
+def _timings(dispatches: pl.DataFrame, keys: list[str], *, skips_untimed: bool) -> list[dict[str, Any]]:
     """The fields of Timing for each group, most time first."""
     # By a 64-bit hash, since Polars would copy several keys into one wide column.
     varying = dispatches.select(key for key in keys if key == "name" or _varies(dispatches[key]))
@@ -81,7 +81,8 @@ def _timings(dispatches: pl.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
     groups = by_group.agg(
         pl.col(keys).first(),
         calls=pl.len(),
-        total_ns=pl.when(time.null_count() == 0).then(time.sum()),
+        total_ns=pl.when(time.count() > 0 if skips_untimed else time.null_count() == 0).then(time.sum()),
+        timed=time.count(),
         first_ns=time.first(),
         longest_ns=time.max(),
         shortest_ns=time.min(),
@@ -92,9 +93,9 @@ def _timings(dispatches: pl.DataFrame, keys: list[str]) -> list[dict[str, Any]]:
     rows = groups.sort("total_ns", descending=True, nulls_last=True, maintain_order=True).rows(named=True)
     for row in rows:
         first_ns, longest_ns, shortest_ns = row.pop("first_ns"), row.pop("longest_ns"), row.pop("shortest_ns")
-        total_ns = row["total_ns"]
-        if row["calls"] <= _FEW_CALLS and total_ns is not None:  # the middle one, or the shorter of two
-            has_middle = row["calls"] == _FEW_CALLS
+        total_ns, timed = row["total_ns"], row.pop("timed")
+        if timed <= _FEW_CALLS and total_ns is not None:  # the middle one, or the shorter of two
+            has_middle = timed == _FEW_CALLS
             row["median_ns"] = round(total_ns - longest_ns - shortest_ns, 3) if has_middle else shortest_ns
         row |= {name: whole(row[name]) for name in PERCENTILES}
         is_warm_up = first_ns and row["calls"] > 2 and first_ns > _WARM_UP_FACTOR * (row["p90_ns"] or first_ns)

@@ -25,6 +25,8 @@ from gfxlens.errors import UsageError
 from gfxlens.profiles.profile import Profile
 from gfxlens.wording import count
 
+_MOST_UNTIMED_SHARE = 0.01  # of the dispatches. Totals leave these out, and with more they are unknown
+
 
 def in_scope(profile: Profile, filters: Filters) -> Profile:
     """The profile as `summarise_run` takes it: narrowed, in order of time, and with each dispatch's launch or node."""
@@ -45,6 +47,8 @@ def summarise_run(
     if filters.range_name is not None:
         notes.append("Wall time is not split, because other work runs between the ranges; use --window for that.")
     run_ns = _kernel_time_ns(dispatches, profile.totals)
+    if run_ns is not None and dispatches["duration_ns"].has_nulls():
+        notes.append("The total times leave out the dispatches that have no duration.")
 
     has_owners = len(profile.ranges) or len(profile.frames) or len(profile.stated_owners)
     owned = own(profile) if len(dispatches) and has_owners else None
@@ -94,7 +98,9 @@ def summarise_run(
 
 def _kernel_time_ns(dispatches: pl.DataFrame, totals: pl.DataFrame) -> float | None:
     times = (dispatches["duration_ns"], totals["total_ns"])
-    return None if any(one.has_nulls() for one in times) else round(sum(float(one.sum()) for one in times), 3)
+    if times[0].null_count() > _MOST_UNTIMED_SHARE * len(dispatches) or times[1].has_nulls():
+        return None
+    return round(sum(float(column.sum()) for column in times), 3)
 
 
 def _callers(dispatches: pl.DataFrame, symbols: dict[str, str], pattern: str) -> list[Caller]:

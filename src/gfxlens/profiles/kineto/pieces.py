@@ -25,7 +25,7 @@ _SEAM_WINDOW_BYTES = 64 << 10
 _MOST_UNCUT_BYTES = 256 << 20
 _FEWEST_FOR_WORKERS = 8  # pieces. For fewer, starting the workers takes longer than they save
 _ADDED_PHASE = "end of piece"
-_KINETO_KEYS = re.compile(rb'"(deviceProperties|External id|correlation)"')
+_KINETO_KEYS = re.compile(rb'"(deviceProperties|External id|correlation|python_function)"')
 _BYTE, _EVENT = re.compile(r"(?<=\(byte )\d+"), re.compile(r"(?:(?<=`\$\.traceEvents\[)|(?<=`\$\[))\d+")
 
 

@@ -38,6 +38,7 @@ _COPY_NAMES = {
     "Memcpy DtoD": "device to device",
     "Memcpy PtoP": "device to device",
 }
+_LONGEST_LEAD_NS = 600 * 10**9
 _NVIDIA_PRODUCT = re.compile(r"NVIDIA|Tesla|GeForce|Quadro")
 _NVIDIA_CALL = re.compile(r"cu(da)?[A-Z]")
 _LINK = ["rank", "correlation"]
@@ -69,7 +70,7 @@ def _check_vendor(file: ProfileFile, header: Header, calls: pl.DataFrame) -> Non
 
 def _profile(file: ProfileFile, tables: Tables) -> Profile:
     header = tables.header
-    activities = tables.activities.with_columns(pl.when(pl.col("duration_ns") >= 0).then("duration_ns"))
+    activities = _with_known_times(tables.activities)
     calls, ran = activities.filter(role="call"), activities.filter(pl.col("role") != "call")
     _check_vendor(file, header, calls)
     places = sorted(ran.select("rank", "device").unique().rows(), key=lambda place: (place[0] or 0, place[1]))
@@ -94,6 +95,16 @@ def _profile(file: ProfileFile, tables: Tables) -> Profile:
         captured=conform(CAPTURED, nodes),
         collectives=_collectives(kernels, tables.details),
         notes=_notes(header, dispatches),
+    )
+
+
+def _with_known_times(activities: pl.DataFrame) -> pl.DataFrame:
+    """A start of 0 is missing, unless a script has moved the trace so that it starts there."""
+    start = pl.col("start_ns")
+    others = start.filter(start > 0)
+    is_missing = (start == 0) & (others.min() > _LONGEST_LEAD_NS).fill_null(False)
+    return activities.with_columns(
+        pl.when(~is_missing).then(start), pl.when(~is_missing & (pl.col("duration_ns") >= 0)).then("duration_ns")
     )
 
 
@@ -162,6 +173,4 @@ def _notes(header: Header, dispatches: pl.DataFrame) -> list[str]:
     notes = []
     if header.device_properties and not are_alike(header.device_properties):
         notes.append("The trace lists several kinds of GPU and does not say which one ran each kernel.")
-    if untimed := dispatches["duration_ns"].null_count():
-        notes.append(f"The recorded duration is negative, and so unknown, for {untimed:,} of the dispatches.")
-    return notes
+    return notes + launches.untimed_notes(dispatches)

@@ -25,7 +25,6 @@ _PACKED_WORKGROUP = (
 )
 _DISPATCH_TABLE = "rocpd_kernel_dispatch"
 _CORRELATION = "e.stack_id"  # `correlation_id` holds the external id, which is mostly 0
-_IS_TIMED = (pl.col("start_ns") > 0) & (pl.col("duration_ns") >= 0)
 # Patterns for rocprofv3's categories, and for those of rocprofiler-systems' `categories.hpp`.
 _HIP_CALLS, _MARKERS = ("HIP_RUNTIME_API*", "rocm_hip_api"), ("MARKER_CORE*", "rocm_marker_api")
 _COPY_NAMES = {
@@ -96,8 +95,7 @@ def read(file: ProfileFile) -> Profile | None:
         combine(profile, recordings)
         used = sorted({*profile.dispatches["gpu"].unique(), *profile.copies["gpu"].drop_nulls().unique()})
         _keep_gpus(profile, used)
-        if untimed := profile.dispatches["duration_ns"].null_count():
-            profile.notes.append(f"Timestamps are missing or reversed for {untimed:,} of the dispatches.")
+        profile.notes += launches.untimed_notes(profile.dispatches)
         if len({machine for index, (machine, _) in enumerate(gpus) if index in used}) > 1:
             profile.notes.append("The processes ran on several machines, whose clocks are not aligned.")
         return profile
@@ -191,7 +189,7 @@ def _dispatches(process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int
         shapes = batch.select(packed.unique()).with_columns(unpacked)
         batch = batch.join(shapes, on="workgroup", how="left", maintain_order="left")
         batch = batch.join(kernels.drop("symbol"), on="kernel", how="left", maintain_order="left").with_columns(
-            pl.when(_IS_TIMED).then(pl.col("start_ns", "duration_ns")), gpu=_gpu("agent", gpu_of_agent)
+            launches.KNOWN_TIMES, gpu=_gpu("agent", gpu_of_agent)
         )
         return batch.select(pl.col(name).cast(kind) for name, kind in DISPATCHES.items() if name in batch)
 
@@ -238,7 +236,7 @@ def _api_calls(process: _Process) -> pl.DataFrame:
 
     def finish(batch: pl.DataFrame) -> pl.DataFrame:
         named = batch.join(names, on="name_id", maintain_order="left")
-        return conform(API_CALLS, named.filter(_IS_TIMED).with_columns(process=pl.lit(process.number)))
+        return conform(API_CALLS, named.filter(launches.IS_TIMED).with_columns(process=pl.lit(process.number)))
 
     return process.database.integers(
         f"rocpd_region{process.suffix}",
@@ -259,7 +257,9 @@ def _ranges(process: _Process) -> pl.DataFrame:
             join {process.table("string")} s on s.id = t.name_id and {process.owns("s")}
             where {_in_category(process, _MARKERS)} and s.string not in ('roctxGetThreadId', 'roctxMarkA')""",
     )
-    return conform(RANGES, ranges.filter(_IS_TIMED).with_columns(process=pl.lit(process.number), is_operator=False))
+    return conform(
+        RANGES, ranges.filter(launches.IS_TIMED).with_columns(process=pl.lit(process.number), is_operator=False)
+    )
 
 
 def _copies(process: _Process, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
@@ -275,7 +275,7 @@ def _copies(process: _Process, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
             process=pl.lit(process.number),
             gpu=pl.coalesce(_gpu("destination", gpu_of_agent), _gpu("source", gpu_of_agent)),
         )
-        return conform(COPIES, named.filter(_IS_TIMED))
+        return conform(COPIES, named.filter(launches.IS_TIMED))
 
     columns = {"name": "t.name_id", "size_bytes": "t.size", "source": "t.src_agent_id", "destination": "t.dst_agent_id"}
     table = f"rocpd_memory_copy{process.suffix}"

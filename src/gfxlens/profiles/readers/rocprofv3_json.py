@@ -201,7 +201,6 @@ def _profile(file: ProfileFile, processes: list[_Process]) -> Profile:
     )
     # Truncated names merge template instances, and then no one symbol is right.
     named = table({"name": pl.String, "symbol": pl.String}, sorted(symbols)).unique("name", keep="none")
-    untimed = dispatches["duration_ns"].null_count()
     return Profile(
         sources=[file.file.name],
         format="rocprofv3 JSON",
@@ -214,7 +213,7 @@ def _profile(file: ProfileFile, processes: list[_Process]) -> Profile:
         symbols=dict(named.rows()),
         loaded_registers=_loaded_registers(processes),
         is_counter_pass=any(process.callback_records.counter_collection for process in processes),
-        notes=[f"Timestamps are missing or reversed for {untimed:,} of the dispatches."] if untimed else [],
+        notes=launches.untimed_notes(dispatches),
     )
 
 

@@ -45,7 +45,7 @@ def read(file: ProfileFile) -> Profile | None:
             api_calls=conform(API_CALLS, calls.filter(pl.col("name").is_in(hip_names))),
             copies=_copies(database, operations),
             ranges=_ranges(database),
-            notes=notes,
+            notes=notes + launches.untimed_notes(dispatches),
         )
 
 
@@ -58,7 +58,8 @@ def _strings(database: Database, table: str, column: str, name: str) -> pl.DataF
 def _calls(database: Database) -> pl.DataFrame:
     names = _strings(database, "rocpd_api", "apiName_id", "name").cast({"name": pl.Categorical})
     columns = {**_SPAN, "correlation": "t.id", "process": "t.pid", "thread": "t.tid", "apiName_id": "t.apiName_id"}
-    return database.integers("rocpd_api", columns).join(names, on="apiName_id", how="left", maintain_order="left")
+    calls = database.integers("rocpd_api", columns).with_columns(launches.KNOWN_TIMES)
+    return calls.join(names, on="apiName_id", how="left", maintain_order="left")
 
 
 def _operations(database: Database) -> pl.DataFrame:
@@ -67,7 +68,7 @@ def _operations(database: Database) -> pl.DataFrame:
     types = _strings(database, "rocpd_op", "opType_id", "type")
     links = database.integers("rocpd_api_ops", {"id": "t.op_id", "correlation": "t.api_id"}).unique("id", keep="first")
     columns = {**_SPAN, "gpu": "t.gpuId", **{name: f"t.{name}" for name in ("id", "description_id", "opType_id")}}
-    operations = database.integers("rocpd_op", columns)
+    operations = database.integers("rocpd_op", columns).with_columns(launches.KNOWN_TIMES)
     for table, key in ((names, "description_id"), (types, "opType_id"), (links, "id")):
         operations = operations.join(table, on=key, how="left", maintain_order="left")
     return operations
