@@ -101,9 +101,10 @@ def test_a_counter_may_be_unknown_but_not_formatted(shared, path, name, column):
     rows = rows_of(shared / "profiles" / name)[:8]
     rows[2][rows[0].index(column)] = "N/A"
     assert len(read_csv_profile(save(path, rows)).counters)
-    rows[2][rows[0].index(column)] = "16,384"
-    with pytest.raises(InputError, match=f"has '16,384' for {column}"):
-        read_csv_profile(save(path, rows))
+    for text in ("16,384", "16.384,5", "\uff11\uff0e\uff15"):
+        rows[2][rows[0].index(column)] = text
+        with pytest.raises(InputError, match=f"has '{text}' for {column}"):
+            read_csv_profile(save(path, rows))
 
 
 def test_a_cut_within_the_last_row(sample, path):

@@ -26,7 +26,7 @@ _HEADER = re.compile(r' *+"?[\w -]*+"? *+([,;\t])(?: *+"?[\w\[\]() .:%-]*+"? *+\
 _REPEATED = re.compile(r"_duplicated_\d+$")  # Polars' name for a column that the header has twice
 _BATCH_CELLS = 250_000
 _ROUNDED_TIME = r"^\d(\.\d{0,14})?[eE]"  # spreadsheets keep 15 digits at most
-_FORMATTED_NUMBER = r"^\d[\d.,'\s]*$"
+_FORMATTED_NUMBER = r"^\d+([,.'\s]\d{3})*([.,]\d+)?$|^[\d&&[^0-9]]"  # grouped, or in other digits than ASCII's
 _CUT_OFF = "cut off: the last row is incomplete"
 
 
@@ -95,7 +95,7 @@ class Table:
         cells = {alias: self._cell(name, kind) for alias, (name, kind) in wanted.items()}
         values = [value for alias, (_, kind) in wanted.items() for value in _parse(pl.col(alias), alias, kind)]
         is_absent = {
-            f"_no_{alias}": ~_has_digits(pl.col(alias)) if kind == "reading" else pl.col(alias).is_null()
+            f"_no_{alias}": ~_looks_like_number(pl.col(alias)) if kind == "reading" else pl.col(alias).is_null()
             for alias, (_, kind) in wanted.items()
         }
         is_faulty = [
@@ -143,7 +143,7 @@ class Table:
                     cells = pl.DataFrame({"cell": [row[place] for row in batch for place in places]})
                     texts = cells.select(self._clean(pl.col("cell"), "reading"))
                     values = texts.select(_parse(pl.col("cell"), "cell", "reading")).to_series()
-                    unread = texts.with_row_index().filter(values.is_null()).filter(_has_digits(pl.col("cell")))
+                    unread = texts.with_row_index().filter(values.is_null()).filter(_looks_like_number(pl.col("cell")))
                     for cell in unread["index"].head(1):
                         name = self.columns[columns[cell % len(columns)]]
                         raise self._not_as_written("a row", cells["cell"][cell], name, "reading")
@@ -207,8 +207,7 @@ class Table:
             return stream.read()
 
 
-def _has_digits(text: pl.Expr) -> pl.Expr:
-    """And nothing else but the marks that group them."""
+def _looks_like_number(text: pl.Expr) -> pl.Expr:
     return text.str.contains(_FORMATTED_NUMBER).fill_null(False)
 
 
