@@ -196,3 +196,8 @@ def test_zip_member_without_a_name(save):
     sources = classify([save(zipped({"x": b"", "k.o": b""}).replace(b"x", b"\0"))], recordings=())
     with pytest.raises(InputError, match=r"k\.o is empty"):
         refuse_ruins(sources, removed_kernels=1)
+
+
+def test_totals_whose_sum_is_infinite(save):
+    with pytest.raises(InputError, match="'1e308' for TotalDurationNs"):
+        analyze(save("Name,Calls,TotalDurationNs,AverageNs\na,1,1e308,1\nb,2,1e308,1\n"))

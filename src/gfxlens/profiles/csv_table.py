@@ -27,6 +27,7 @@ _REPEATED = re.compile(r"_duplicated_\d+$")  # Polars' name for a column that th
 _BATCH_CELLS = 250_000
 _ROUNDED_TIME = r"^\d(\.\d{0,14})?[eE]"  # spreadsheets keep 15 digits at most
 _FORMATTED_NUMBER = r"^\d+([,.'\s]\d{3})*([.,]\d+)?$|^[\d&&[^0-9]]"  # grouped, or in other digits than ASCII's
+_MOST_NUMBER = 2.0**64  # profilers count in 64 bits, and sums of bigger ones can be infinite
 _CUT_OFF = "cut off: the last row is incomplete"
 
 
@@ -219,7 +220,7 @@ def _parse(text: pl.Expr, alias: str, kind: Kind) -> list[pl.Expr]:
     if kind == "reading":
         return [pl.when(number.is_finite()).then(number).alias(alias)]
     if kind == "number":
-        return [pl.when(number.is_finite() & (number >= 0)).then(number).alias(alias)]
+        return [pl.when(number.is_between(0, _MOST_NUMBER)).then(number).alias(alias)]
     if kind == "integer":
         return [
             pl.when((number == number.floor()) & (number >= 0)).then(number.cast(pl.Int64, strict=False)).alias(alias)
