@@ -8,7 +8,9 @@ from gfxlens.errors import InputError, UsageError
 from gfxlens.gate.config import find_config
 from gfxlens.tools.devices import resolve_targets
 from gfxlens.tune.compile_database import Entry, find_database
+from gfxlens.tune.declaration import Bounds, find_declarations
 from gfxlens.tune.hip_command import unit_of
+from gfxlens.tune.preprocessed import mentions
 from gfxlens.tune.records import Request
 from gfxlens.tune.tile_program import read_program
 from gfxlens.tune.triton_ir import Module
@@ -81,3 +83,11 @@ def test_odd_compile_database(tmp_path, value, cause):
 def test_first_flag_whose_value_is_for_the_front_end(tmp_path):
     entry = Entry(str(tmp_path), "k.hip", ["hipcc", "-MT", "-Xclang", "k.o", "-O2"])
     assert unit_of(entry.source, entry, Request(source=entry.source)).flags == ("-O2",)
+
+
+def test_least_workgroup_size_of_thousands_of_digits(tmp_path):
+    source = f"__attribute__((amdgpu_flat_work_group_size({HUGE}, 256))) __global__ void k() {{}}\n"
+    (tmp_path / "k.hip").write_text(source)
+    (tmp_path / "k.i").write_text(f'# 1 "k.hip"\n{source}')
+    (declaration,) = find_declarations(mentions(tmp_path / "k.i", "k", tmp_path), "k")
+    assert "amdgpu_flat_work_group_size(1, 128)" in declaration.rewritten(Bounds(128, None))[0]

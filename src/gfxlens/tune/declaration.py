@@ -75,7 +75,7 @@ class Declaration(Struct, kw_only=True, eq=False):
         for attribute in self.attributes:
             first, *others = attribute.arguments
             if attribute.kind == _SIZE and bounds.threads and others:
-                if not (spelling(first).isdecimal() and int(spelling(first)) <= bounds.threads):
+                if not (spelling(first).isdecimal() and float(spelling(first)) <= bounds.threads):
                     _set(changes, first, 1, condition)
                 _set(changes, attribute.inside[len(first) + 1 : -1], bounds.threads, condition)
             elif attribute.kind == _BOUNDS:
