@@ -45,7 +45,11 @@ def answers() -> Iterator[Check]:
     yield Check(not tally["missed warning"], f"screening passes over {missed} (target: no warning)")
 
 
-def _tallies(program, kernels, selection) -> list[Counter[str]]:
+def _tallies(programs, selection) -> list[list[Counter[str]]]:
+    return [_of_program(program, kernels) for program, kernels in programs]
+
+
+def _of_program(program, kernels) -> list[Counter[str]]:
     tallies = []
     for kernel, code in zip(kernels, map_code(program, kernels), strict=True):
         shared, tally = KernelFlow(program, kernel, code), Counter[str]()
