@@ -14,10 +14,11 @@ def deepen_changes(pairing: Pairing, new: Workload, old: Workload | None = None,
     everything = old is None and is_small(new.cases)  # to list what is pending
     changed, ported, others = [], [], list(pairing.added)
     for before, after in pairing.pairs:
-        if has_changed(before, after) and before.processor != after.processor:  # their loops are not compared
+        is_changed = has_changed(before, after)
+        if is_changed and before.processor != after.processor:  # their loops are not compared
             ported.append(before)
             others.append(after)
-        elif has_changed(before, after):
+        elif is_changed:
             changed.append((before, after))
         elif everything or (is_update and before.edition < EDITION):
             others.append(after)

@@ -75,6 +75,7 @@ class Declaration(Struct, kw_only=True, eq=False):
         for attribute in self.attributes:
             first, *others = attribute.arguments
             if attribute.kind == _SIZE and bounds.threads and others:
+                # As a float, since `int` refuses thousands of digits.
                 if not (spelling(first).isdecimal() and float(spelling(first)) <= bounds.threads):
                     _set(changes, first, 1, condition)
                 _set(changes, attribute.inside[len(first) + 1 : -1], bounds.threads, condition)
