@@ -93,7 +93,7 @@ def test_real_sample_agrees_with_the_writers_view(shared):
 
 
 def test_whole_run_equals_its_json(shared, whole_run, monkeypatch):
-    monkeypatch.setattr(database, "_BATCH_ROWS", 10_000)
+    monkeypatch.setattr(database, "_BATCH_BYTES", 1 << 20)
     profile = read(whole_run)
     assert query(whole_run, "select count(*) from kernels") == [(43_915,)]
     theirs = read(shared / RUN, "rocprofv3_json")

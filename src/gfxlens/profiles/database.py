@@ -9,25 +9,25 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
+from threading import Lock
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from gfxlens.files.confinement import is_confined, watch
-from gfxlens.profiles.columns import NO_INTEGER
 from gfxlens.profiles.profile import Schema
 from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.sqlite_pages import Bytes, Column, Flags, Integers, Pages, require_order
 from gfxlens.wording import size
 
 # https://sqlite.org/fileformat.html: page size, change counter, page count, and the change that the count is valid for.
 _HEADER = struct.Struct(">16xH6xII60xI4x")
 _JOURNAL_MODE = slice(18, 20)
 _ROLLBACK_JOURNAL = b"\1\1"
-_BATCH_ROWS = 100_000
-_MAX_CONNECTIONS = 4
+_BATCH_BYTES = 4 << 20
+_MOST_THREADS = 4
 
 
 def quoted(name: str) -> str:
@@ -36,25 +36,21 @@ def quoted(name: str) -> str:
 
 
 class Database:
-    def __init__(self, connections: list[sqlite3.Connection]) -> None:
-        self._workers = len(connections)
-        self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
-        for connection in connections:
-            connection.text_factory = partial(str, encoding="utf-8", errors="replace")
-            self._idle.put(connection)
+    def __init__(self, connection: sqlite3.Connection, content: Callable[[], Bytes]) -> None:
+        connection.text_factory = partial(str, encoding="utf-8", errors="replace")
+        self._connection, self._lock = connection, Lock()
         tables = self.checked(tuple[str], "select name from sqlite_master where type = 'table'")
         self.tables: list[str] = [name for (name,) in tables]
+        [(page_bytes,)] = self.rows("pragma page_size")
+        self._pages = Pages(content, page_bytes)
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
-        connection = self._idle.get()
-        try:
-            return connection.execute(query, parameters).fetchall()
-        finally:
-            self._idle.put(connection)
+        with self._lock:
+            return self._connection.execute(query, parameters).fetchall()
 
-    def checked(self, row_type: object, query: str) -> list[Any]:
+    def checked(self, row_type: object, query: str, *parameters: object) -> list[Any]:
         """For values that Python works with: SQLite lets any column hold any type."""
-        return [msgspec.convert(row, row_type) for row in self.rows(query)]
+        return [msgspec.convert(row, row_type) for row in self.rows(query, *parameters)]
 
     def columns(self, table: str) -> list[str]:
         return [name for (name,) in self.rows("select name from pragma_table_info(?)", table)]
@@ -72,38 +68,55 @@ class Database:
         columns: Mapping[str, str],
         finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda batch: batch,
         *,
-        joins: str = "",
-        where: str = "true",
+        where: str | None = None,
     ) -> pl.DataFrame:
-        """Integer expressions over a big table, which they call `t`. `finish` turns each batch into what is kept.
+        """Integer columns of a big table, under new names. `finish` turns each batch into what is kept.
 
-        SQLite prints each column of a batch as one JSON array and numpy parses that. So no Python object is made for a
-        value, and neither holds the interpreter lock.
+        `where` calls the table `t`. It costs a Python object for each row, which nothing else here does.
         """
-        texts = ", ".join(f"cast(json_group_array({value}) as blob)" for value in columns.values())
-        query = f"select {texts} from {quoted(table)} t {joins} where t.rowid between ? and ? and {where}"
+        stored = list(dict.fromkeys(columns.values()))
+        query = f"select {', '.join(map(quoted, stored))} from {quoted(table)} t"
+        self.rows(f"{query} where t.rowid is null")  # SQLite names what the schema lacks
+        [(root,)] = self.checked(tuple[int], "select rootpage from sqlite_master where name = ?", table) or [(0,)]
+        positions = self._positions(table, stored)
 
-        def batch(bounds: tuple[int, int]) -> pl.DataFrame:
-            [row] = self.rows(query, *bounds)
-            return finish(pl.DataFrame([_parse(name, text) for name, text in zip(columns, row, strict=True)]))
+        def batch(leaves: Integers) -> tuple[Integers, pl.DataFrame]:
+            rows = self._pages.rows(leaves, {position for position in positions if position is not None})
+            ids = Column(rows.ids, np.zeros(len(rows.ids), np.bool_))
+            read = [ids if position is None else rows.columns[position] for position in positions]
+            if rows.is_unusual.any():
+                self._ask_for(query, rows.ids, rows.is_unusual, read)
+            frame = pl.DataFrame([_series(name, read[stored.index(column)]) for name, column in columns.items()])
+            if where and len(frame):
+                kept = f"select t.rowid from {quoted(table)} t where t.rowid between ? and ? and {where}"
+                frame = frame.filter(np.isin(rows.ids, self.rows(kept, int(rows.ids[0]), int(rows.ids[-1]))))
+            return np.append(rows.ids[:1], rows.ids[1:][-1:]), finish(frame)
 
-        batches = self._batches(table) or [(1, 0)]
-        if len(batches) == 1 or self._workers == 1:
-            return pl.concat(map(batch, batches), rechunk=True)
-        with ThreadPoolExecutor(self._workers) as pool:
-            return pl.concat(pool.map(batch, batches), rechunk=True)
+        leaves, step = self._pages.leaves(root), max(_BATCH_BYTES // self._pages.page_bytes, 1)
+        batches = [leaves[start : start + step] for start in range(0, len(leaves), step)]
+        with ThreadPoolExecutor(min(_MOST_THREADS, pl.thread_pool_size())) as pool:
+            outer_ids, frames = zip(*(pool.map if len(batches) > 1 else map)(batch, batches), strict=True)
+        require_order(np.concatenate(outer_ids))
+        return pl.concat(list[pl.DataFrame](frames), rechunk=True)
 
-    def _batches(self, table: str) -> list[tuple[int, int]]:
-        """Ranges of row ids. They skip gaps, which are billions wide between the sessions of an `.rpd` file."""
-        bounds: list[tuple[int, int]] = []
-        [(last,)] = self.rows(f"select max(rowid) from {quoted(table)}")
-        [(first,)] = self.rows(f"select min(rowid) from {quoted(table)}")
-        while first is not None and first <= last and (not bounds or first > bounds[-1][1]):
-            bounds.append((first, min(first + _BATCH_ROWS - 1, last)))
-            [(first,)] = self.rows(f"select min(rowid) from {quoted(table)} where rowid > ?", bounds[-1][1])
-        if first is not None:
-            raise sqlite3.DatabaseError("a table's rows are out of order")
-        return bounds
+    def _positions(self, table: str, columns: list[str]) -> list[int | None]:
+        """In the table's records. A primary key that needs no index is the row's id, and has none."""
+        listed = self.rows("select lower(name), pk from pragma_table_xinfo(?) where hidden != 2", table)  # 2: computed
+        has_key_index = self.rows("select 1 from pragma_index_list(?) where origin = 'pk'", table)
+        positions = {name: None if is_key and not has_key_index else at for at, (name, is_key) in enumerate(listed)}
+        if missing := [column for column in columns if column.lower() not in positions]:
+            raise sqlite3.OperationalError(f"the column {missing[0]} is not stored")
+        return [positions[column.lower()] for column in columns]
+
+    def _ask_for(self, query: str, ids: Integers, is_wanted: Flags, columns: list[Column]) -> None:
+        """Fills in those rows as SQLite reads them."""
+        query += " where t.rowid in (select value from json_each(?)) order by t.rowid"
+        rows = self.checked(tuple[int | Literal[""] | None, ...], query, str(ids[is_wanted].tolist()))
+        if len(rows) != is_wanted.sum():
+            raise sqlite3.DatabaseError("a table's pages do not agree on where its rows are")
+        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+            column.values[is_wanted] = [value or 0 for value in values]
+            column.is_null[is_wanted] = [value in (None, "") for value in values]
 
 
 @contextmanager
@@ -111,7 +124,7 @@ def open_database(file: ProfileFile) -> Iterator[Database]:
     """What goes wrong with the data while it is open becomes an InputError."""
     try:
         with ExitStack() as stack:
-            yield Database(_connect(file, stack))
+            yield _opened(file, stack)
     except sqlite3.OperationalError as error:
         raise file.error(f"the database is damaged or has an unknown schema: {error}") from error
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
@@ -122,7 +135,7 @@ def open_database(file: ProfileFile) -> Iterator[Database]:
         raise file.error(f"cannot be read: {error}") from error
 
 
-def _connect(file: ProfileFile, stack: ExitStack) -> list[sqlite3.Connection]:
+def _opened(file: ProfileFile, stack: ExitStack) -> Database:
     def connect(uri: str) -> sqlite3.Connection:
         connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True, check_same_thread=False)))
         if is_confined():
@@ -136,7 +149,7 @@ def _connect(file: ProfileFile, stack: ExitStack) -> list[sqlite3.Connection]:
         content[_JOURNAL_MODE] = _ROLLBACK_JOURNAL  # a database in memory cannot be in WAL mode
         connection = connect(":memory:")
         connection.deserialize(content)
-        return [connection]
+        return Database(connection, lambda: np.frombuffer(content, np.uint8))
 
     path = file.path.resolve()
     logs = [log for end in ("-wal", "-journal") if watch(log := Path(f"{path}{end}")).is_file() and log.stat().st_size]
@@ -149,13 +162,13 @@ def _connect(file: ProfileFile, stack: ExitStack) -> list[sqlite3.Connection]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for part in (path, *logs):
             shutil.copyfile(part, folder / part.name)
-        return [connect((folder / path.name).as_uri())]
+        connection = connect((folder / path.name).as_uri())
+        connection.execute("pragma wal_checkpoint")  # the pages are read from the main file
+        return Database(connection, partial(np.memmap, folder / path.name, mode="r"))
 
     _require_whole(file, file.file.size_bytes)
     # Without `immutable`, even a read-only connection creates two files beside a database in WAL mode.
-    return [
-        connect(f"{path.as_uri()}?mode=ro&immutable=1") for _ in range(min(_MAX_CONNECTIONS, pl.thread_pool_size()))
-    ]
+    return Database(connect(f"{path.as_uri()}?mode=ro&immutable=1"), partial(np.memmap, path, mode="r"))
 
 
 def _require_whole(file: ProfileFile, size_bytes: int) -> None:
@@ -169,10 +182,6 @@ def _require_whole(file: ProfileFile, size_bytes: int) -> None:
         )
 
 
-def _parse(name: str, array: bytes) -> pl.Series:
-    others = array.translate(None, b"[0123456789-,]")
-    if others.replace(b"null", b""):  # numpy would stop at the first such value, and before 2.3 only warn
-        raise msgspec.ValidationError(f"{name} is not an integer")
-    text = array.replace(b"null", b"%d" % NO_INTEGER) if others else array
-    column = pl.Series(name, np.fromstring(text[1:-1], np.int64, sep=","))
-    return column.set(column == NO_INTEGER, None) if others else column
+def _series(name: str, column: Column) -> pl.Series:
+    series = pl.Series(name, column.values)
+    return series.set(pl.Series(column.is_null), None) if column.is_null.any() else series

@@ -11,6 +11,12 @@ IS_TIMED = (pl.col("start_ns") > 0) & (pl.col("duration_ns") >= 0)
 KNOWN_TIMES = pl.when(IS_TIMED).then(pl.col("start_ns", "duration_ns"))
 
 
+def with_duration(spans: pl.DataFrame) -> pl.DataFrame:
+    """In place of `end_ns`. An end before the start leaves it unknown, since the difference might wrap around."""
+    start, end = pl.col("start_ns"), pl.col("end_ns")
+    return spans.select(pl.exclude("end_ns"), duration_ns=pl.when(end >= start).then(end - start))
+
+
 def untimed_notes(dispatches: pl.DataFrame) -> list[str]:
     untimed = dispatches["duration_ns"].null_count()
     return [f"Timestamps are missing or reversed for {untimed:,} of the dispatches."] if untimed else []

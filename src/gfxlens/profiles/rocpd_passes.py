@@ -13,7 +13,7 @@ class Recording(NamedTuple):
     """One process, or the ranks of one pass."""
 
     kernels: pl.DataFrame
-    """The name, symbol and registers of all that were loaded."""
+    """The registers of all that were loaded, and the name and symbol of those that ran."""
     dispatches: pl.DataFrame
     api_calls: pl.DataFrame
     copies: pl.DataFrame

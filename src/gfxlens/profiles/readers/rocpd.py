@@ -1,9 +1,4 @@
-"""rocpd, the SQLite output of rocprofv3, as `generateRocpd.cpp` writes it, and of rocprofiler-systems.
-
-Each process has its own tables, whose names end in its UUID; `rocpd merge` copies them side by side. The views over
-them are slow, so they are not used.
-Schema 4 moves times, threads, agents and categories into tables of their own.
-"""
+"""rocpd, the SQLite output of rocprofv3, as `generateRocpd.cpp` writes it, and of rocprofiler-systems."""
 
 from typing import NamedTuple
 
@@ -12,18 +7,13 @@ from msgspec.structs import replace
 
 from gfxlens.profiles import launches
 from gfxlens.profiles.counters import MEANS
-from gfxlens.profiles.database import Database, open_database, quoted
+from gfxlens.profiles.database import open_database
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
 from gfxlens.profiles.rocpd_passes import Recording, combine
+from gfxlens.profiles.rocpd_tables import DISPATCH_TABLE, Process, Spans, processes_in
 from gfxlens.profiles.source import ProfileFile
 from gfxlens.profiles.workgroup_shapes import packed_shape
 
-_AXIS_VALUES = 1 << 16  # a dispatch packet has 16 bits for each of the workgroup's axes
-# Less one, so that the usual y and z add no digits to the text that leaves SQLite.
-_PACKED_WORKGROUP = (
-    f"workgroup_size_x + {_AXIS_VALUES} * (workgroup_size_y - 1 + {_AXIS_VALUES} * (workgroup_size_z - 1))"
-)
-_DISPATCH_TABLE = "rocpd_kernel_dispatch"
 _CORRELATION = "e.stack_id"  # `correlation_id` holds the external id, which is mostly 0
 # Patterns for rocprofv3's categories, and for those of rocprofiler-systems' `categories.hpp`.
 _HIP_CALLS, _MARKERS = ("HIP_RUNTIME_API*", "rocm_hip_api"), ("MARKER_CORE*", "rocm_marker_api")
@@ -32,39 +22,6 @@ _COPY_NAMES = {
     "MEMORY_COPY_DEVICE_TO_HOST": "device to host",
     "MEMORY_COPY_DEVICE_TO_DEVICE": "device to device",
 }
-
-
-class _Process(NamedTuple):
-    database: Database
-    suffix: str
-    guid: str
-    shares_tables: bool
-    """Set where processes share tables, in which their ids repeat."""
-    number: int
-
-    def table(self, name: str) -> str:
-        return quoted(f"rocpd_{name}{self.suffix}")
-
-    def owns(self, alias: str) -> str:
-        return f"{alias}.guid = cast(x'{self.guid.encode().hex()}' as text)" if self.shares_tables else "true"
-
-    def join(self, table: str, alias: str, key: str) -> str:
-        return f" left join {self.table(table)} {alias} on {alias}.id = t.{key} and {self.owns(alias)}"
-
-    @property
-    def is_schema_4(self) -> bool:
-        return f"rocpd_timestamp{self.suffix}" in self.database.tables
-
-    @property
-    def joins(self) -> str:
-        more = [("track", "k", "track_id"), ("timestamp", "a", "start_id"), ("timestamp", "z", "end_id")]
-        return "".join(self.join(*link) for link in [("event", "e", "event_id"), *(more if self.is_schema_4 else [])])
-
-    @property
-    def span(self) -> dict[str, str]:
-        """The writer makes a thread's row id its thread id."""
-        start, end, thread = ("a.value", "z.value", "k.tid") if self.is_schema_4 else ("t.start", "t.end", "t.tid")
-        return {"start_ns": start, "duration_ns": f"{end} - {start}", "thread": thread}
 
 
 class _Agent(NamedTuple):
@@ -76,8 +33,8 @@ class _Agent(NamedTuple):
 
 def read(file: ProfileFile) -> Profile | None:
     with open_database(file) as database:
-        processes = _processes(database)
-        if not any(table.startswith(_DISPATCH_TABLE) for table in database.tables):
+        processes = processes_in(database)
+        if not any(table.startswith(DISPATCH_TABLE) for table in database.tables):
             return None
         working = list(filter(_ran_kernels, processes))  # which a launcher such as torchrun does not
         if not working:
@@ -101,7 +58,7 @@ def read(file: ProfileFile) -> Profile | None:
         return profile
 
 
-def _ran_kernels(process: _Process) -> bool:
+def _ran_kernels(process: Process) -> bool:
     return bool(
         process.database.rows(f"select 1 from {process.table('kernel_dispatch')} t where {process.owns('t')} limit 1")
     )
@@ -124,23 +81,7 @@ def _keep_gpus(profile: Profile, used: list[int]) -> None:
     profile.copies = profile.copies.with_columns(renumbered)
 
 
-def _processes(database: Database) -> list[_Process]:
-    processes: list[_Process] = []
-    for table in database.tables:
-        if table.startswith(_DISPATCH_TABLE):
-            suffix = table.removeprefix(_DISPATCH_TABLE)
-            listed = quoted(f"rocpd_info_process{suffix}")
-            rows = database.checked(
-                tuple[str, int], f"select guid, min(pid) from {listed} group by guid order by min(rowid)"
-            )
-            for guid, pid in rows:
-                taken = {process.number for process in processes}  # containers repeat process ids
-                number = max(taken) + 1 if pid in taken else pid
-                processes.append(_Process(database, suffix, guid, len(rows) > 1, number))
-    return processes
-
-
-def _agents(process: _Process) -> list[_Agent]:
+def _agents(process: Process) -> list[_Agent]:
     rows = process.database.checked(
         tuple[int, int, int, str | None, int | None, int | float | None, int | float | None, str],
         f"""select id, nid, absolute_index, name,
@@ -157,68 +98,79 @@ def _agents(process: _Process) -> list[_Agent]:
     return agents
 
 
-def _recording(process: _Process, gpu_of_agent: dict[int, int]) -> Recording:
-    kernels = _kernels(process)
+def _recording(process: Process, gpu_of_agent: dict[int, int]) -> Recording:
+    spans = Spans(process)
+    times, distinct = _dispatches(process, spans)
+    kernels = _kernels(process, distinct["kernel"].unique().drop_nulls().to_list())
+    described = _described(distinct, kernels, gpu_of_agent)
+    dispatches = times.join(described, on="launch", how="left", maintain_order="left")
     return Recording(
         kernels=kernels,
-        dispatches=_dispatches(process, kernels, gpu_of_agent),
-        api_calls=_api_calls(process),
-        copies=_copies(process, gpu_of_agent),
+        dispatches=conform(DISPATCHES, dispatches.with_columns(process=pl.lit(process.number))),
+        api_calls=_api_calls(process, spans),
+        copies=_copies(process, spans, gpu_of_agent),
         ranges=_ranges(process),
         counters=_counters(process),
     )
 
 
-def _kernels(process: _Process) -> pl.DataFrame:
-    numbers = dict.fromkeys(["vgprs", "accumulators", "sgprs"], pl.Int16)
-    return process.database.frame(
-        {"name": pl.String, "symbol": pl.String, "kernel": pl.Int64, **numbers},
-        f"""select ifnull(nullif(display_name, ''), kernel_name), nullif(kernel_name, ''),
-            id, arch_vgpr_count, accum_vgpr_count, sgpr_count
-            from {process.table("info_kernel_symbol")} t where {process.owns("t")}""",
-    ).with_columns(launches.kernel_name(pl.col("name")).cast(pl.Categorical), launches.kernel_name(pl.col("symbol")))
-
-
-def _dispatches(process: _Process, kernels: pl.DataFrame, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
-    packed = pl.col("workgroup")
-    x, y, z = packed % _AXIS_VALUES, packed // _AXIS_VALUES % _AXIS_VALUES + 1, packed // _AXIS_VALUES**2 + 1
-    unpacked = (x * y * z).cast(pl.Int16).alias("workgroup_size"), packed_shape([x, y, z]).alias("workgroup_shape")
-
-    def finish(batch: pl.DataFrame) -> pl.DataFrame:
-        # Few workgroups are distinct, so each is unpacked once.
-        shapes = batch.select(packed.unique()).with_columns(unpacked)
-        batch = batch.join(shapes, on="workgroup", how="left", maintain_order="left")
-        batch = batch.join(kernels.drop("symbol"), on="kernel", how="left", maintain_order="left").with_columns(
-            launches.KNOWN_TIMES, gpu=_gpu("agent", gpu_of_agent)
-        )
-        return batch.select(pl.col(name).cast(kind) for name, kind in DISPATCHES.items() if name in batch)
-
-    columns = {
-        **process.span,
-        # In SQL, since each column that leaves SQLite costs more than this arithmetic.
-        "workgroups": " * ".join(f"((grid_size_{axis} - 1) / workgroup_size_{axis} + 1)" for axis in "xyz"),
-        "workgroup": _PACKED_WORKGROUP,
+def _dispatches(process: Process, spans: Spans) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The times of each, and the rest of each distinct `launch`, of which there are few. That is a 64-bit hash."""
+    launch = {
+        **{f"{name}_size_{axis}": f"t.{name}_size_{axis}" for name in ("grid", "workgroup") for axis in "xyz"},
+        "thread": process.span["thread"],
         "agent": "k.agent_id" if process.is_schema_4 else "t.agent_id",
         "kernel": "t.kernel_id",
         "lds_bytes": "t.group_segment_size",
         "scratch_bytes": "t.private_segment_size",
     }
-    if process.database.has_rows(f"rocpd_region{process.suffix}"):  # or there is no call to find, and no join to pay
-        columns["correlation"] = _CORRELATION
-    table = _DISPATCH_TABLE + process.suffix
-    recorded = process.database.integers(table, columns, finish, joins=process.joins, where=process.owns("t"))
-    return conform(DISPATCHES, recorded.with_columns(process=pl.lit(process.number)))  # constants take no memory here
+    caller = {"correlation": _CORRELATION} if process.has_rows("region") else {}  # or there is no call to find
+    distinct = []
+
+    def finish(batch: pl.DataFrame) -> pl.DataFrame:
+        launched = batch.select(*launch)
+        key = launched.hash_rows().alias("launch")
+        distinct.append(launched.hstack([key])[key.arg_unique()])
+        return batch.select(launches.KNOWN_TIMES, *caller, key)
+
+    return spans.read("kernel_dispatch", launch | caller, finish), pl.concat(distinct).unique("launch")
 
 
-def _counters(process: _Process) -> pl.DataFrame:
+def _described(distinct: pl.DataFrame, kernels: pl.DataFrame, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
+    grid, threads = ([pl.col(f"{name}_size_{axis}") for axis in "xyz"] for name in ("grid", "workgroup"))
+    described = distinct.join(kernels.unique("kernel"), on="kernel", how="left").with_columns(
+        workgroups=launches.workgroups(grid, threads),
+        workgroup_size=threads[0] * threads[1] * threads[2],
+        workgroup_shape=packed_shape(threads),
+        gpu=_gpu("agent", gpu_of_agent),
+    )
+    return described.select(
+        "launch", *(pl.col(name).cast(kind) for name, kind in DISPATCHES.items() if name in described)
+    )
+
+
+def _kernels(process: Process, ran: list[int]) -> pl.DataFrame:
+    """Only those that ran are named. PyTorch loads ten thousand, whose names fill megabytes."""
+    numbers = dict.fromkeys(["vgprs", "accumulators", "sgprs"], pl.Int16)
+    return process.database.frame(
+        {"name": pl.String, "symbol": pl.String, "kernel": pl.Int64, **numbers},
+        f"""with ran as (select value from json_each(?))
+            select iif(id in ran, ifnull(nullif(display_name, ''), kernel_name), null),
+            iif(id in ran, nullif(kernel_name, ''), null), id, arch_vgpr_count, accum_vgpr_count, sgpr_count
+            from {process.table("info_kernel_symbol")} t where {process.owns("t")}""",
+        str(ran),
+    ).with_columns(launches.kernel_name(pl.col("name")).cast(pl.Categorical), launches.kernel_name(pl.col("symbol")))
+
+
+def _counters(process: Process) -> pl.DataFrame:
     """An event has a row for each hardware instance of a counter. amd-smi's samples belong to no dispatch."""
-    if not process.database.has_rows(f"rocpd_pmc_event{process.suffix}"):
+    if not process.has_rows("pmc_event"):
         return pl.DataFrame(schema=MEANS)
-    start, duration = process.span["start_ns"], process.span["duration_ns"]
+    start, end = process.span["start_ns"], process.span["end_ns"]
     return process.database.frame(
         MEANS,
         f"""select coalesce(nullif(s.display_name, ''), s.kernel_name, 'unknown_kernel'), c.name, avg(c.value),
-            avg(iif({start} > 0 and {duration} >= 0, {duration}, null)), count(c.value)
+            avg(iif({start} > 0 and {end} >= {start}, {end} - {start}, null)), count(c.value)
             from {process.table("kernel_dispatch")} t join (
                 select p.event_id, i.name, sum(p.value) as value from {process.table("pmc_event")} p
                 join {process.table("info_pmc")} i on i.id = p.pmc_id and {process.owns("i")}
@@ -228,41 +180,39 @@ def _counters(process: _Process) -> pl.DataFrame:
     )
 
 
-def _api_calls(process: _Process) -> pl.DataFrame:
+def _api_calls(process: Process, spans: Spans) -> pl.DataFrame:
     names = process.database.frame(
         {"name_id": pl.Int64, "name": pl.Categorical},
         f"select id, string from {process.table('string')} t where string glob 'hip*' and {process.owns('t')}",
     )
+    is_hip = pl.col("category").is_in(_categories(process, _HIP_CALLS))
 
     def finish(batch: pl.DataFrame) -> pl.DataFrame:
-        named = batch.join(names, on="name_id", maintain_order="left")
+        named = batch.filter(is_hip).join(names, on="name_id", maintain_order="left")
         return conform(API_CALLS, named.filter(launches.IS_TIMED).with_columns(process=pl.lit(process.number)))
 
-    return process.database.integers(
-        f"rocpd_region{process.suffix}",
-        {**process.span, "correlation": _CORRELATION, "name_id": "t.name_id"},
-        finish,
-        joins=process.joins,
-        where=_in_category(process, _HIP_CALLS),
-    )
+    columns = {"correlation": _CORRELATION, "category": "e.category_id", "name_id": "t.name_id"}
+    return spans.read("region", columns, finish)
 
 
-def _ranges(process: _Process) -> pl.DataFrame:
+def _ranges(process: Process) -> pl.DataFrame:
     """The event holds the user's text. Older writers name the region only after the ROCTx call."""
+    if not (categories := _categories(process, _MARKERS)):
+        return conform(RANGES)
     ranges = process.database.frame(
         {**dict.fromkeys(process.span, pl.Int64), "name": pl.String},
         f"""select {", ".join(process.span.values())},
             ifnull(iif(json_valid(e.extdata), json_extract(e.extdata, '$.message'), null), s.string) as text
             from {process.table("region")} t {process.joins}
             join {process.table("string")} s on s.id = t.name_id and {process.owns("s")}
-            where {_in_category(process, _MARKERS)} and s.string not in ('roctxGetThreadId', 'roctxMarkA')""",
+            where {process.owns("t")} and e.category_id in ({", ".join(map(str, categories))})
+            and s.string not in ('roctxGetThreadId', 'roctxMarkA')""",
     )
-    return conform(
-        RANGES, ranges.filter(launches.IS_TIMED).with_columns(process=pl.lit(process.number), is_operator=False)
-    )
+    timed = launches.with_duration(ranges).filter(launches.IS_TIMED)
+    return conform(RANGES, timed.with_columns(process=pl.lit(process.number), is_operator=False))
 
 
-def _copies(process: _Process, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
+def _copies(process: Process, spans: Spans, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
     names = process.database.checked(
         tuple[int, str],
         f"select id, string from {process.table('string')} t where string glob 'MEMORY_COPY_*' and {process.owns('t')}",
@@ -278,17 +228,14 @@ def _copies(process: _Process, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
         return conform(COPIES, named.filter(launches.IS_TIMED))
 
     columns = {"name": "t.name_id", "size_bytes": "t.size", "source": "t.src_agent_id", "destination": "t.dst_agent_id"}
-    table = f"rocpd_memory_copy{process.suffix}"
-    return process.database.integers(
-        table, process.span | columns, finish, joins=process.joins, where=process.owns("t")
-    )
+    return spans.read("memory_copy", columns, finish)
 
 
-def _in_category(process: _Process, patterns: tuple[str, ...]) -> str:
+def _categories(process: Process, patterns: tuple[str, ...]) -> list[int]:
     table, column = ("info_category", "name") if process.is_schema_4 else ("string", "string")
     matches = " or ".join(f"{column} glob '{pattern}'" for pattern in patterns)
-    ids = f"select id from {process.table(table)} c where ({matches}) and {process.owns('c')}"
-    return f"{process.owns('t')} and e.category_id in ({ids})"
+    query = f"select id from {process.table(table)} c where ({matches}) and {process.owns('c')}"
+    return [id_ for (id_,) in process.database.checked(tuple[int], query)]
 
 
 def _gpu(agent: str, gpu_of_agent: dict[int, int]) -> pl.Expr:

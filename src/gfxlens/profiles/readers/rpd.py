@@ -16,7 +16,7 @@ _COPY_NAMES = {
     "FillBuffer": "fill",
 }
 _WORK_ITEM_LAUNCHES = ["hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel"]  # all others count workgroups
-_SPAN = {"start_ns": "t.start", "duration_ns": "t.end - t.start"}
+_SPAN = {"start_ns": "start", "end_ns": "end"}
 _AUTOGRAD_SUFFIX = r", (seq|op_id) = \d+.*"  # what PyTorch's emit_nvtx appends to an operator's name
 
 
@@ -55,10 +55,14 @@ def _strings(database: Database, table: str, column: str, name: str) -> pl.DataF
     return database.frame({column: pl.Int64, name: pl.String}, query)
 
 
+def _timed(rows: pl.DataFrame) -> pl.DataFrame:
+    return launches.with_duration(rows).with_columns(launches.KNOWN_TIMES)
+
+
 def _calls(database: Database) -> pl.DataFrame:
     names = _strings(database, "rocpd_api", "apiName_id", "name").cast({"name": pl.Categorical})
-    columns = {**_SPAN, "correlation": "t.id", "process": "t.pid", "thread": "t.tid", "apiName_id": "t.apiName_id"}
-    calls = database.integers("rocpd_api", columns).with_columns(launches.KNOWN_TIMES)
+    columns = {**_SPAN, "correlation": "id", "process": "pid", "thread": "tid", "apiName_id": "apiName_id"}
+    calls = database.integers("rocpd_api", columns, _timed)
     return calls.join(names, on="apiName_id", how="left", maintain_order="left")
 
 
@@ -66,9 +70,9 @@ def _operations(database: Database) -> pl.DataFrame:
     names = _strings(database, "rocpd_op", "description_id", "name")
     names = names.with_columns(launches.kernel_name(pl.col("name")).cast(pl.Categorical))
     types = _strings(database, "rocpd_op", "opType_id", "type")
-    links = database.integers("rocpd_api_ops", {"id": "t.op_id", "correlation": "t.api_id"}).unique("id", keep="first")
-    columns = {**_SPAN, "gpu": "t.gpuId", **{name: f"t.{name}" for name in ("id", "description_id", "opType_id")}}
-    operations = database.integers("rocpd_op", columns).with_columns(launches.KNOWN_TIMES)
+    links = database.integers("rocpd_api_ops", {"id": "op_id", "correlation": "api_id"}).unique("id", keep="first")
+    columns = {**_SPAN, "gpu": "gpuId", **{name: name for name in ("id", "description_id", "opType_id")}}
+    operations = database.integers("rocpd_op", columns, _timed)
     for table, key in ((names, "description_id"), (types, "opType_id"), (links, "id")):
         operations = operations.join(table, on=key, how="left", maintain_order="left")
     return operations
@@ -76,8 +80,8 @@ def _operations(database: Database) -> pl.DataFrame:
 
 def _dispatches(database: Database, operations: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """LDS and scratch stay unknown: the tracer sees only the call, which has neither static LDS nor scratch."""
-    sizes = {name: f"nullif(t.{name}, '')" for axis in "XYZ" for name in (f"grid{axis}", f"workgroup{axis}")}
-    shapes = database.integers("rocpd_kernelapi", {"correlation": "t.api_ptr_id", **sizes})
+    sizes = {name: name for axis in "XYZ" for name in (f"grid{axis}", f"workgroup{axis}")}
+    shapes = database.integers("rocpd_kernelapi", {"correlation": "api_ptr_id", **sizes})
     grid, threads = ([pl.col(name + axis).replace(0, None) for axis in "XYZ"] for name in ("grid", "workgroup"))
     kernels = operations.filter(pl.col("type").is_in(_KERNEL_TYPES))
     kernels = kernels.join(shapes, on="correlation", how="left", maintain_order="left")
@@ -100,8 +104,8 @@ def _dispatches(database: Database, operations: pl.DataFrame) -> tuple[pl.DataFr
 
 
 def _copies(database: Database, operations: pl.DataFrame) -> pl.DataFrame:
-    size = "nullif(nullif(t.size, ''), 0)"  # two-dimensional copies have none
-    sizes = database.integers("rocpd_copyapi", {"correlation": "t.api_ptr_id", "size_bytes": size})
+    sizes = database.integers("rocpd_copyapi", {"correlation": "api_ptr_id", "size_bytes": "size"})
+    sizes = sizes.filter(pl.col("size_bytes") > 0)  # two-dimensional copies have none
     copies = operations.filter(pl.col("type").str.contains("^(Copy|Fill|Memcpy)"))
     copies = copies.join(sizes, on="correlation", how="left", maintain_order="left").with_columns(
         name=pl.col("type").replace_strict(_COPY_NAMES, default=pl.lit("copy")),
@@ -115,8 +119,8 @@ def _ranges(database: Database) -> pl.DataFrame:
     # The package's autograd script moves the suffix of each operator into a table of its own.
     moved = "t.id in (select api_ptr_id from ext_autogradapi)" if "ext_autogradapi" in database.tables else "false"
     ranges = database.frame(
-        {"name": pl.String, **dict.fromkeys([*_SPAN, "process", "thread", "moved"], pl.Int64)},
-        f"""select s.string, {", ".join(_SPAN.values())}, t.pid, t.tid, {moved}
+        {"name": pl.String, **dict.fromkeys(["start_ns", "duration_ns", "process", "thread", "moved"], pl.Int64)},
+        f"""select s.string, t.start, t.end - t.start, t.pid, t.tid, {moved}
             from rocpd_api t join {texts} s on s.id = t.args_id
             where t.end > t.start and t.apiName_id in (select id from rocpd_string where string = 'UserMarker')""",
     )
