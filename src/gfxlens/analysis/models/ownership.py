@@ -9,6 +9,7 @@ from gfxlens.analysis.models.records import Ownership
 from gfxlens.analysis.run.attribution import IS_OPERATOR, Nesting, around, enclosing, has_launch_calls, launch_moments
 from gfxlens.inputs.identity import rank_in
 from gfxlens.profiles.profile import Graphs, Profile, conform
+from gfxlens.profiles.series import numbers
 
 _NAMES = ("operator", "module", "frame")
 
@@ -120,7 +121,7 @@ def _module_paths(modules: Nesting) -> pl.Series:
     classes = modules.ranges["name"].cast(pl.String).str.strip_prefix(MODULE_PREFIX).str.replace(r"_\d+$", "")
     names = classes.unique().sort()
     codes = names.search_sorted(classes).to_numpy().astype(np.int64)
-    parents = modules.ranges["parent"].cast(pl.Int64).fill_null(-1).to_numpy()
+    parents = numbers(modules.ranges["parent"])
     paths, path_of = [""], np.full(len(parents) + 1, -1)
     path_of[-1] = 0  # which the parent -1 finds
     while len(level := np.flatnonzero((path_of[:-1] < 0) & (path_of[parents] >= 0))):

@@ -16,6 +16,7 @@ from gfxlens.analysis.run.kinds import kind_of
 from gfxlens.binaries.names import demangle, family
 from gfxlens.hardware.devices import Device
 from gfxlens.profiles.profile import Gpu, Profile
+from gfxlens.profiles.series import numbers
 
 _RECORD_SHAPES = (
     "The operators' shapes were not recorded, so their speed is not judged. Use torch.profiler.profile("
@@ -93,10 +94,10 @@ def _blank(call: Call, formula: Formula, work: Work) -> Shape:
 
 def _enclosing(owned: Owned, wanted: pl.Series) -> pl.DataFrame:
     """A row for each dispatch and each of the wanted calls around it."""
-    parents = owned.operator_calls["parent"].cast(pl.Int64).fill_null(-1).to_numpy()
+    parents = numbers(owned.operator_calls["parent"])
     is_wanted = np.zeros(len(parents), dtype=bool)
     is_wanted[wanted.to_numpy()] = True
-    calls = owned.dispatches["operator_call"].cast(pl.Int64).fill_null(-1).to_numpy()
+    calls = numbers(owned.dispatches["operator_call"])
     rows = np.flatnonzero(calls >= 0)
     calls, levels = calls[rows], [pl.DataFrame(schema={"dispatch": pl.Int64, "call": pl.Int64})]
     while len(rows):

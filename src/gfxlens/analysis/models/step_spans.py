@@ -13,6 +13,7 @@ from gfxlens.analysis.models.step_markers import Marker, merged, parse_marker
 from gfxlens.analysis.run.attribution import launch_moments
 from gfxlens.analysis.run.intervals import END
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.series import nullable
 
 _STEP_WORD = re.compile(
     r"(?i:(?<![a-z])(time_?|mini_?)?(step|iter|iteration|batch)(?![a-z]))|(?<=[a-z])(Step|Iteration)"
@@ -56,7 +57,7 @@ def mark_steps(profile: Profile) -> MarkedSteps:
     chosen = chosen or [Marker(name) for name in _repeated_names(names, ranges, launches)]
     if chosen:
         markers, spans = _outermost({marker.name: marker for marker in chosen}, ranges)
-    steps = pl.Series("step", _containing(spans, launches)).replace(-1, None).cast(pl.UInt32)
+    steps = nullable(_containing(spans, launches), "step")
     return MarkedSteps(markers, spans, steps)
 
 

@@ -71,9 +71,9 @@ def _periods(activity: pl.DataFrame, marked: MarkedSteps) -> pl.DataFrame:
     pauses = _gaps(activity, "is_pause")
     starts = np.where(covered_between(*pauses, befores, firsts) > 0, firsts, befores)
 
-    timed = activity.select("start_ns", "duration_ns", "kind")
+    (began, ended), kinds = spans(activity), activity["kind"].to_numpy()
     compute, kernels, busy = (
-        covered_between(*spans(timed.filter(pl.col("kind") <= kind)), starts, ends)
+        covered_between(began[kinds <= kind], ended[kinds <= kind], starts, ends)
         for kind in (COMPUTE, COMMUNICATION, COPY)
     )
     unrecorded = covered_between(*_gaps(activity, "is_unrecorded"), starts, ends)
@@ -90,8 +90,8 @@ def _periods(activity: pl.DataFrame, marked: MarkedSteps) -> pl.DataFrame:
 
 
 def _gaps(activity: pl.DataFrame, flag: str) -> tuple[Times, Times]:
-    gaps = activity.filter(flag)
-    return (gaps["start_ns"] - gaps["gap_ns"]).to_numpy(), gaps["start_ns"].to_numpy()
+    stops, lengths = (activity[column].filter(activity[flag]).to_numpy() for column in ("start_ns", "gap_ns"))
+    return stops - lengths, stops
 
 
 def _with_set_apart(steps: pl.DataFrame) -> pl.DataFrame:

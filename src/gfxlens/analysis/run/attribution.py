@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from gfxlens.analysis.run.intervals import Times, innermost, parents, spans
+from gfxlens.analysis.run.intervals import Times, innermost, parents, spans, timed
 from gfxlens.analysis.run.records import Part
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.series import NO_ROW, nullable
 
 IS_OPERATOR = pl.col("is_operator").fill_null(False)
 _SLICE_ROWS = 1 << 18
@@ -21,7 +23,7 @@ class Nesting(NamedTuple):
 
     def of_each(self, column: str) -> pl.Series:
         """That column of the innermost range around each moment."""
-        return self.ranges[column].gather(self.innermost)
+        return self.ranges[column][self.innermost]
 
 
 def with_launches(profile: Profile) -> pl.DataFrame:
@@ -58,45 +60,54 @@ def enclosing(moments: pl.DataFrame, ranges: pl.DataFrame, *, same_thread: bool)
     Operators and Python calls are looked for on the same thread. Marked ranges hold for the whole process, because
     frameworks launch from worker threads.
     """
-    if ranges.is_empty():
-        nowhere = pl.repeat(None, len(moments), dtype=pl.UInt32, eager=True)
-        return Nesting(ranges.with_columns(nowhere.clear().alias("parent")), nowhere)
     keys = [key for key in ("process", "thread")[: 1 + same_thread] if moments[key].count()]
-    ranges = around(moments, ranges).with_columns(everything=0)
-    by_key = ranges.partition_by([*keys, "everything"], as_dict=True, include_key=True)
-    known = moments.with_columns(everything=0).with_row_index().drop_nulls("moment")
-    found, holding, offset = np.full(len(moments), -1), [ranges.clear().with_columns(parent=pl.lit(0, pl.Int64))], 0
-    for key, part in known.partition_by([*keys, "everything"], as_dict=True).items():
-        if (own := by_key.get(key)) is None:
+    known = moments.with_row_index().drop_nulls("moment") if len(ranges) else moments.with_row_index().clear()
+    ranges = around(known, ranges)
+    (starts, ends), times, indexes = spans(ranges), known["moment"].to_numpy(), known["index"].to_numpy()
+    by_lane = _by_lane(ranges, keys)
+    found, held, outers, offset = np.full(len(moments), NO_ROW), [np.arange(0)], [np.arange(0)], 0
+    for lane, asked in _by_lane(known, keys).items():
+        if (rows := by_lane.get(lane)) is None:
             continue
-        times = part["moment"].to_numpy()
-        own = _holding(own, np.sort(times)).sort(
-            "start_ns", "duration_ns", descending=[False, True], maintain_order=True
-        )
-        starts, ends = spans(own)
-        inside, outer = innermost(starts, ends, times), parents(ends)
-        found[part["index"].to_numpy()] = np.where(inside < 0, -1, inside + offset)
-        holding.append(own.with_columns(parent=pl.Series(np.where(outer < 0, -1, outer + offset), dtype=pl.Int64)))
-        offset += len(own)
-    held = pl.concat(holding).drop("everything").with_columns(pl.col("parent").replace(-1, None).cast(pl.UInt32))
-    return Nesting(held, pl.Series(found).replace(-1, None).cast(pl.UInt32))
+        rows = rows[_holds(starts[rows], ends[rows], np.sort(times[asked]))]
+        rows = rows[np.lexsort((-ends[rows], starts[rows]))]
+        inside, outer = innermost(starts[rows], ends[rows], times[asked]), parents(ends[rows])
+        found[indexes[asked]] = np.where(inside < 0, NO_ROW, inside + offset)
+        held.append(rows)
+        outers.append(np.where(outer < 0, NO_ROW, outer + offset))
+        offset += len(rows)
+    holding = ranges[np.concatenate(held)] if offset else ranges.clear()
+    return Nesting(holding.with_columns(nullable(np.concatenate(outers), "parent")), nullable(found))
+
+
+def _by_lane(frame: pl.DataFrame, keys: list[str]) -> dict[tuple[int | None, ...], NDArray[np.intp]]:
+    """The rows that have each value of the keys, in order of first appearance."""
+    if not keys or frame.is_empty():
+        return {(): np.arange(len(frame))} if len(frame) else {}
+    lanes = frame[keys].with_row_index().group_by(keys, maintain_order=True).agg("index")
+    return {key: rows.to_numpy().astype(np.intp) for key, rows in zip(lanes[keys].rows(), lanes["index"], strict=True)}
 
 
 def around(moments: pl.DataFrame, ranges: pl.DataFrame) -> pl.DataFrame:
     """The ranges that hold any `moment`, of whichever thread. Few do, of the millions of a long trace."""
-    times = moments["moment"].drop_nulls().sort().to_numpy()
-    slices = ranges.iter_slices(_SLICE_ROWS) if len(ranges) else [ranges]
-    return pl.concat(_holding(part.drop_nulls(["start_ns", "duration_ns"]), times) for part in slices)
+    if ranges.is_empty():
+        return ranges
+    times = np.sort(moments["moment"].drop_nulls().to_numpy())
+    parts = [part.filter(_holds(*spans(part), times)) for part in map(timed, ranges.iter_slices(_SLICE_ROWS))]
+    return pl.concat(parts)
 
 
-def _holding(ranges: pl.DataFrame, sorted_moments: Times) -> pl.DataFrame:
-    starts, ends = spans(ranges)
-    return ranges.filter(sorted_moments.searchsorted(starts) < sorted_moments.searchsorted(ends, side="right"))
+def _holds(starts: Times, ends: Times, sorted_moments: Times) -> NDArray[np.bool_]:
+    if not len(sorted_moments):
+        return np.zeros(len(starts), np.bool_)
+    following = sorted_moments.take(sorted_moments.searchsorted(starts), mode="clip")
+    return (starts <= following) & (following <= ends)
 
 
 def parts(frame: pl.DataFrame, by: str = "name") -> list[Part]:
     """Total time and count by a column, most time first."""
-    if by not in frame.columns:
+    if by not in frame.columns or not frame[by].count():
         return []
-    totals = frame.select(by, "duration_ns").drop_nulls(by).group_by(by).agg(pl.col("duration_ns").sum(), pl.len())
-    return [Part(*row) for row in sorted(totals.rows(), key=lambda row: (-row[1], row[0]))]
+    totals = frame[[by, "duration_ns"]].group_by(by).agg(pl.col("duration_ns").sum(), pl.len())
+    named = [row for row in totals.rows() if row[0] is not None]
+    return [Part(*row) for row in sorted(named, key=lambda row: (-row[1], row[0]))]

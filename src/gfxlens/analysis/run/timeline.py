@@ -7,12 +7,13 @@ from gfxlens.analysis.models.step_spans import MarkedSteps
 from gfxlens.analysis.run import kinds
 from gfxlens.analysis.run.attribution import parts
 from gfxlens.analysis.run.idle import attribute_idle
-from gfxlens.analysis.run.intervals import END, covered, covered_until, gaps_before, in_order, spans
+from gfxlens.analysis.run.intervals import END, covered, covered_until, gaps_before, in_order, spans, timed
 from gfxlens.analysis.run.merging import merged_gaps, merged_parts
 from gfxlens.analysis.run.records import COMMUNICATION, COMPUTE, COPY, Part, Timeline, TimeSplit
 from gfxlens.analysis.run.recurring_gaps import sort_gaps
 from gfxlens.analysis.run.short_kernels import find_short_run
 from gfxlens.profiles.profile import Gpu, Profile
+from gfxlens.profiles.series import Names
 
 _OUTLIER_FACTOR = 10
 
@@ -43,9 +44,8 @@ def build_timeline(profile: Profile, marked: MarkedSteps) -> tuple[Timeline, lis
         timeline.short_run.launch_latency_ns = device.launch_latency_ns
     timeline.copies = parts(activity.select("name", "duration_ns", "kind").filter(pl.col("kind") == COPY))
     first, last = profile.dispatches.select(pl.col("start_ns").min(), END.max()).row(0)
-    names = pl.Series(profile.api_calls["name"].unique(), dtype=pl.String)
-    allocating = names.filter(names.str.contains(f"{kinds.ALLOCATING}|{kinds.FREEING}")).to_list()
-    calls = profile.api_calls.filter(pl.col("name").is_in(allocating), pl.col("start_ns").is_between(first, last))
+    is_allocating = Names(profile.api_calls["name"]).matching(f"{kinds.ALLOCATING}|{kinds.FREEING}")
+    calls = profile.api_calls.filter(is_allocating, pl.col("start_ns").is_between(first, last))
     timeline.allocations = parts(calls)
     timeline.allocating_ns = _share_in_calls(calls, first, last) * timeline.total("wall") if len(calls) else 0
     return timeline, with_gaps
@@ -76,11 +76,10 @@ def _one_off_copy_ns(activity: pl.DataFrame) -> float:
     is_copy = activity["kind"].to_numpy() == COPY
     if is_copy.all():
         return 0
-    totals = activity.select("name", "start_ns", "duration_ns").filter(~is_copy).group_by("name")
-    work = totals.agg(pl.col("duration_ns").sum(), pl.col("start_ns").min())
-    work_start_ns = work.sort("duration_ns", "start_ns")["start_ns"][-1]
-    starts, ends = spans(activity)
-    durations_ns = activity["duration_ns"].to_numpy()
+    (starts, ends), durations_ns = spans(activity), activity["duration_ns"].to_numpy()
+    names = activity["name"].to_physical().to_numpy()
+    totals_ns = np.bincount(names, np.where(is_copy, 0, durations_ns))
+    work_start_ns = starts[(~is_copy & (totals_ns == totals_ns.max())[names]).argmax()]  # of the kernel with most time
     later = np.flatnonzero(is_copy & (starts >= work_start_ns))
     longest = later[durations_ns[later].argmax()] if len(later) else None
     next_ns = durations_ns[later[later != longest]].max(initial=0)
@@ -103,7 +102,7 @@ def _activity(profile: Profile, marked: MarkedSteps) -> pl.DataFrame:
     kernels = profile.dispatches.select(*columns, *host, marked.of_dispatch, kind=kind)
     copies = profile.copies.select(*columns, kind=pl.lit(COPY, pl.UInt8))
     copies = copies.filter(pl.col("gpu").is_in(kernels["gpu"].unique().to_list()))
-    return pl.concat([kernels, copies], how="diagonal").drop_nulls(["start_ns", "duration_ns"])
+    return timed(pl.concat([kernels, copies], how="diagonal"))
 
 
 def _split(activity: pl.DataFrame, gpu: Gpu) -> tuple[TimeSplit, pl.DataFrame]:

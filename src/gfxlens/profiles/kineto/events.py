@@ -88,6 +88,7 @@ class Trace(Header):
 
 
 class ExactEvent(Struct, gc=False):
+    cat: str | None = None
     ts: Decimal | None = None
 
 

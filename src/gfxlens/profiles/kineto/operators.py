@@ -1,20 +1,25 @@
 """What PyTorch records of an operator's inputs, with `record_shapes`, and of a kernel that Inductor generated."""
 
+from functools import lru_cache
 from itertools import zip_longest
+from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from gfxlens.profiles.operator_arguments import Argument, Arguments
+
+_Texts = list[Raw] | dict[str, object] | str | float | bool | None
+"""The JSON of each input, if it is a list as it should be."""
 
 
 class Recorded(Struct, array_like=True, gc=False):
     """The fields of EventArguments that recur. The four lists run in parallel."""
 
-    types: object
-    dims: object
-    strides: object
-    values: object
+    types: _Texts
+    dims: _Texts
+    strides: _Texts
+    values: _Texts
     kernel_file: object
     kernel_kwargs: object
     num_warps: object
@@ -39,10 +44,13 @@ def _arguments(recorded: Recorded) -> Arguments | None:
         return None
     columns = map(_list, (recorded.types, recorded.dims, recorded.strides, recorded.values))
     options = recorded.kernel_options() if kernel_file else ""
-    return Arguments(tuple(_argument(*row) for row in zip_longest(*columns)), kernel_file, options)
+    inputs = map(_argument, map(b",".join, zip_longest(*columns, fillvalue=b"null")))
+    return Arguments(tuple(inputs), kernel_file, options)
 
 
-def _argument(kind: object, dims: object, strides: object, value: object) -> Argument:
+@lru_cache(maxsize=1 << 12)  # a tensor's shape recurs from one operator to the next
+def _argument(fields: bytes) -> Argument:
+    kind, dims, strides, value = msgspec.json.decode(b"[%b]" % fields)
     name, text = kind if isinstance(kind, str) else "", value if isinstance(value, str) else ""
     if (sizes := _integers(dims)) is not None:
         return Argument(name, sizes, _integers(strides), text)
@@ -52,7 +60,7 @@ def _argument(kind: object, dims: object, strides: object, value: object) -> Arg
     )
 
 
-def _list(value: object) -> list[object]:
+def _list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 

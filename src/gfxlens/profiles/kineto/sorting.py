@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import compress, repeat
 from operator import attrgetter, mul
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -19,6 +20,7 @@ from gfxlens.profiles.kineto.operators import Recorded
 
 Role = Literal["kernel", "call", "copy", "operator", "annotation", "frame"]
 Table = Literal["activities", "ranges", "frames"]
+_Event = TypeVar("_Event", Event, ExactEvent)
 
 # The capitalised categories are those of PyTorch 1.
 _ROLES: dict[str | None, Role] = {
@@ -77,14 +79,16 @@ def sort_events(document: memoryview) -> Sorted:
     found = _DECODER.decode(document)
     trace = Trace(trace_events=found) if isinstance(found, list) else found
     events, header = trace.trace_events, Header(trace.device_properties, trace.distributed_info, trace.sdk_version)
-    if None in map(attrgetter("args"), events):
+    last_phase, event_count = events[-1].ph if events else None, len(events)
+    events = _with_role(events)
+    if not all(map(attrgetter("args"), events)):
         for event in events:
             event.args = event.args or NO_ARGUMENTS
     lane = coded(map(_ENCODE, map(attrgetter("ph", "cat", "pid", "tid", "args.rank"), events)))
     lanes = [msgspec.json.decode(text, type=Lane) for text in lane.distinct]
     is_kineto = header.device_properties is not None or any(each.cat in _ONLY_KINETOS for each in lanes)
-    is_kineto = is_kineto or (any(each.cat in _ROLES for each in lanes) and bool(_CORRELATION.search(document)))
-    result = Sorted(header, len(events), events[-1].ph if events else None, is_kineto, {})
+    is_kineto = is_kineto or (bool(lanes and _CORRELATION.search(document)))
+    result = Sorted(header, event_count, last_phase, is_kineto, {})
 
     start_us = np.fromiter(map(attrgetter("ts"), events), float, len(events))  # None becomes NaN
     duration_us = numbers_among(list(map(attrgetter("dur"), events)), float)
@@ -114,6 +118,11 @@ def sort_events(document: memoryview) -> Sorted:
     return result
 
 
+def _with_role(events: list[_Event]) -> list[_Event]:
+    """By category. The others, such as the flows between calls and kernels, are a quarter of a trace."""
+    return list(compress(events, map(_ROLES.__contains__, map(attrgetter("cat"), events))))
+
+
 def _starts_ns(document: memoryview, start_us: NDArray[np.float64], is_kept: NDArray[np.bool_]) -> NDArray[np.int64]:
     start_ns, kept_us = np.zeros(len(start_us), np.int64), start_us[is_kept]
     if abs(kept_us).max(initial=0) < _EXACT_BELOW_US:
@@ -121,7 +130,7 @@ def _starts_ns(document: memoryview, start_us: NDArray[np.float64], is_kept: NDA
         start_ns[is_kept] = whole_us.astype(np.int64) * 1000 + np.rint((kept_us - whole_us) * 1000).astype(np.int64)
     else:
         found = _EXACT_DECODER.decode(document)
-        events = compress(found if isinstance(found, list) else found.trace_events, is_kept.tobytes())
+        events = compress(_with_role(found if isinstance(found, list) else found.trace_events), is_kept.tobytes())
         exact_ns: Iterator[Decimal] = map(mul, map(attrgetter("ts"), events), repeat(1000))
         start_ns[is_kept] = np.fromiter(map(round, exact_ns), np.int64)
     return start_ns
@@ -133,6 +142,11 @@ def _part(column: Coded, rows: NDArray[np.bool_]) -> Coded:
     return Coded((is_used.cumsum() - 1).astype(np.uint32)[codes], list(compress(column.distinct, is_used.tobytes())))
 
 
+@lru_cache(maxsize=1 << 11)  # most recur in the next pieces
+def _compact(values: bytes) -> bytes:
+    return msgspec.json.format(b"[%b]" % values, indent=-1)
+
+
 def _own_columns(table: Table, of_events: Iterator[Any]) -> Columns:
     """`details` is the JSON of the table's record."""
     if table not in _OF_ARGUMENTS:
@@ -140,6 +154,6 @@ def _own_columns(table: Table, of_events: Iterator[Any]) -> Columns:
     arguments = list(of_events)
     record, keys = _OF_ARGUMENTS[table]
     details = coded(map(b",".join, map(attrgetter(*record.__struct_fields__), arguments)))
-    compact = [msgspec.json.format(b"[%b]" % text, indent=-1) for text in details.distinct]
+    compact = list(map(_compact, details.distinct))
     columns: Columns = {key: numbers_among(list(map(attrgetter(key), arguments)), int) for key in keys}
     return columns | {"details": Coded(details.codes, compact)}

@@ -1,11 +1,10 @@
 """A run as the sequence of operator calls that each host thread made, which is where patterns are looked for."""
 
-import re
-
 import numpy as np
 import polars as pl
 
 from gfxlens.analysis.models.owned import Owned
+from gfxlens.profiles.series import NO_ROW, Names, nullable, numbers
 
 _LANE = ["process", "thread", "gpu"]
 
@@ -34,19 +33,18 @@ def call_sequence(owned: Owned) -> pl.DataFrame:
 
 
 def matching(names: pl.Series, pattern: str) -> pl.Series:
-    """Whether the pattern occurs in each name. Each distinct name is searched once."""
-    found = [name for name in names.unique().drop_nulls() if re.search(pattern, name)]
-    return names.is_in(found).fill_null(False)
+    """Whether the pattern occurs in each name."""
+    return pl.Series(names.name, Names(names).matching(pattern))
 
 
 def outermost(owned: Owned, calls: pl.Series, pattern: str) -> pl.Series:
     """For each of these calls, the outermost one around it whose name matches, which may be itself, or null."""
-    is_wanted = matching(owned.operator_calls["name"], pattern).to_numpy()
-    parents = owned.operator_calls["parent"].cast(pl.Int64).fill_null(-1).to_numpy()
-    found, current = np.full(len(calls), -1), calls.cast(pl.Int64).fill_null(-1).to_numpy()
+    is_wanted = Names(owned.operator_calls["name"]).matching(pattern)
+    parents = numbers(owned.operator_calls["parent"])
+    found, current = np.full(len(calls), NO_ROW), numbers(calls)
     rows = np.flatnonzero(current >= 0) if is_wanted.any() else np.arange(0)
     current = current[rows]
     while len(rows):
         found[rows[is_wanted[current]]] = current[is_wanted[current]]
         rows, current = rows[parents[current] >= 0], parents[current][parents[current] >= 0]
-    return pl.Series(found).replace(-1, None)
+    return nullable(found)
