@@ -9,6 +9,7 @@ from fuzz.common import analyze_and_render, compact, recorded, saved, unpacked, 
 from gfxlens.errors import InputError
 from gfxlens.files.finding import list_files
 from gfxlens.profiles import source
+from gfxlens.profiles.kineto import pieces
 from gfxlens.profiles.readers.kineto import read
 
 _MOST_KERNELS = 8
@@ -112,7 +113,7 @@ def mutate(data, chance):
 
 def _tables(path, chunk_bytes):
     """None if it is refused."""
-    with patch.object(source, "CHUNK_BYTES", chunk_bytes):
+    with patch.object(source, "CHUNK_BYTES", chunk_bytes), patch.object(pieces, "_PART_BYTES", chunk_bytes // 3):
         try:
             profile = read(source.ProfileFile.of(list_files([path])[0][0]))
         except InputError:

@@ -33,9 +33,16 @@ def saved(tmp_path, trace, name="trace.json"):
     return opened(path)
 
 
-@pytest.fixture
-def chunk_bytes(monkeypatch):
-    return lambda size_bytes: monkeypatch.setattr(source, "CHUNK_BYTES", size_bytes)
+@pytest.fixture(params=["pieces", "parts", "both"])
+def chunk_bytes(request, monkeypatch):
+    """Sets the size of the pieces that workers get, or of the parts in which they decode one."""
+
+    def cut(size_bytes):
+        piece_bytes, part_bytes = {"pieces": (1, 1 << 20), "parts": (1 << 20, 1), "both": (4, 1)}[request.param]
+        monkeypatch.setattr(source, "CHUNK_BYTES", min(piece_bytes * size_bytes, 1 << 28))
+        monkeypatch.setattr(pieces, "_PART_BYTES", part_bytes * size_bytes)
+
+    return cut
 
 
 @pytest.mark.parametrize("name", ["qwen_chat/trace.json.gz", "vllm_decode/graph_execution.json.gz"])
@@ -108,6 +115,7 @@ def test_a_fault_among_leading_python_frames_is_named(tmp_path, chunk_bytes):
         read(saved(tmp_path, [frame | {"name": 5}, *[frame] * 20, kernel(0)]))
 
 
+@pytest.mark.parametrize("chunk_bytes", ["pieces"], indirect=True)
 def test_text_without_events_is_not_held_without_end(tmp_path, chunk_bytes, monkeypatch):
     chunk_bytes(500)
     monkeypatch.setattr(pieces, "_MOST_UNCUT_BYTES", 4096)
@@ -124,6 +132,7 @@ def test_a_trace_past_the_limit_is_refused_before_it_is_read(tmp_path):
         read(opened(file.path))
 
 
+@pytest.mark.parametrize("chunk_bytes", ["pieces"], indirect=True)
 def test_a_packed_one_is_refused_once_its_ratio_is_known(tmp_path, chunk_bytes, monkeypatch):
     text = json.dumps({"traceEvents": [kernel(number) for number in range(200_000)]}).encode()
     chunk_bytes(1 << 20)

@@ -1,8 +1,6 @@
 """Sends the work of `ordered_map` to a Dask cluster."""
 
-import logging
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
 from gfxlens.errors import GfxlensError, UsageError
@@ -17,6 +15,9 @@ def on_cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
+    import logging
+    from concurrent.futures import CancelledError
+
     try:
         import distributed
     except ImportError as error:

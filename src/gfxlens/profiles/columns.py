@@ -17,13 +17,24 @@ class Coded(NamedTuple):
     codes: NDArray[np.uint32]
     distinct: list[Any]
 
+    def rows(self, is_kept: NDArray[np.bool_]) -> "Coded":
+        codes = self.codes[is_kept]
+        is_used = np.bincount(codes, minlength=len(self.distinct)) > 0
+        return Coded((is_used.cumsum() - 1).astype(np.uint32)[codes], list(compress(self.distinct, is_used.tobytes())))
+
 
 Columns = dict[str, NDArray[Any] | Coded]
 
 
-def coded(values: Iterable[Hashable]) -> Coded:
-    numbers = _numbering()
-    return Coded(np.fromiter(map(numbers.__getitem__, values), np.uint32), list(numbers))
+class Coder:
+    def __init__(self) -> None:
+        self._numbers, self._codes = _numbering(), list[int]()
+
+    def add(self, values: Iterable[Hashable]) -> None:
+        self._codes += map(self._numbers.__getitem__, values)
+
+    def coded(self) -> Coded:
+        return Coded(np.fromiter(self._codes, np.uint32, len(self._codes)), list(self._numbers))
 
 
 def numbers_among(values: Sequence[object], kind: type[int] | type[float]) -> NDArray[Any]:

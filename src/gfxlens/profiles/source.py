@@ -18,7 +18,7 @@ from gfxlens.files.limits import FREE_UNPACKED_BYTES, MAX_ITEM_BYTES, MAX_STREAM
 from gfxlens.wording import size
 
 _GZIP_MAGIC = b"\x1f\x8b"
-CHUNK_BYTES = 1 << 20  # a trace is decoded in such pieces, and bigger ones' events leave the processor's cache
+CHUNK_BYTES = 2 << 20  # a worker gets such a piece of a trace
 _PACKED_STEP_BYTES = 64 << 10
 _QUIET_BYTES = 64 << 20
 _TELLING_BYTES = 256 << 20  # of content, after which its ratio to the packed size is taken to hold

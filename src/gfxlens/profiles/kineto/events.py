@@ -82,6 +82,10 @@ class Header(Struct, rename="camel"):
     def rank(self) -> int | None:
         return self.distributed_info.rank if self.distributed_info else None
 
+    def updated(self, later: "Header") -> "Header":
+        pairs = ((getattr(self, name), getattr(later, name)) for name in Header.__struct_fields__)
+        return Header(*(old if new is None else new for old, new in pairs))
+
 
 class Trace(Header):
     trace_events: list[Event] = []

@@ -2,12 +2,13 @@
 
 The text is cut where one event seems to end and the next to begin, and each piece is completed to a trace of its own.
 A piece that starts between two events and then decodes, with the added event as its last, has ended between two events
-too. One that does not is joined to those after it.
+too. One that does not is joined to those after it. A worker decodes its piece in smaller parts in the same way.
 """
 
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -15,18 +16,30 @@ import msgspec
 
 from gfxlens.files.limits import MAX_STREAM_BYTES
 from gfxlens.parcels import Parcel, Parcels
-from gfxlens.profiles.kineto.sorting import Sorted, sort_events
+from gfxlens.profiles.kineto.sorting import Sorted, Sorter
 from gfxlens.profiles.source import CHUNK_BYTES, JSON_START, ProfileFile
 from gfxlens.wording import size
 from gfxlens.workers import most_under_way, ordered_map, worker_count
 
 _SEAM = re.compile(rb'\}\s*+(,)\s*+\{\s*+"')
 _SEAM_WINDOW_BYTES = 64 << 10
+_PART_BYTES = 128 << 10  # its events then fit in a core's own cache
 _MOST_UNCUT_BYTES = 256 << 20
-_FEWEST_FOR_WORKERS = 8  # pieces. For fewer, starting the workers takes longer than they save
+_FEWEST_FOR_WORKERS = 4  # pieces. For fewer, starting the workers takes longer than they save
 _ADDED_PHASE = "end of piece"
 _KINETO_KEYS = re.compile(rb'"(deviceProperties|External id|correlation|python_function)"')
 _BYTE, _EVENT = re.compile(r"(?<=\(byte )\d+"), re.compile(r"(?:(?<=`\$\.traceEvents\[)|(?<=`\$\[))\d+")
+
+
+class _Ends(NamedTuple):
+    """What completes the text on either side of a cut."""
+
+    opening: bytes
+    closing: bytes
+
+
+_ADDED_EVENT = b',{"ph":"%b"}' % _ADDED_PHASE.encode()
+_OF_ARRAY, _OF_OBJECT = _Ends(b"[", _ADDED_EVENT + b"]"), _Ends(b'{"traceEvents":[', _ADDED_EVENT + b"]}")
 
 
 class _Piece(NamedTuple):
@@ -43,25 +56,26 @@ def sorted_pieces(file: ProfileFile) -> Iterator[Sorted]:
     slots = max(most_under_way(worker_count()), _FEWEST_FOR_WORKERS)
     parcels = Parcels(slots, CHUNK_BYTES + 2 * _SEAM_WINDOW_BYTES)
     under_way: deque[_Piece] = deque()
+    ends = _OF_ARRAY if (start := JSON_START.match(file.head)) and start[1] == b"[" else _OF_OBJECT
 
     def noted() -> Iterator[_Piece]:
-        for piece in _cut(file, parcels):
+        for piece in _cut(file, parcels, ends):
             under_way.append(piece)
             yield piece
 
     held: list[_Piece] = []
     events, tried_bytes = 0, 0
-    for result in ordered_map(partial(_attempt, parcels), noted(), fewest_jobs=_FEWEST_FOR_WORKERS):
+    for result in ordered_map(partial(_attempt, parcels, ends), noted(), fewest_jobs=_FEWEST_FOR_WORKERS):
         piece = under_way.popleft()
         if held:
             held.append(piece)
             if piece.closing and sum(len(_text(parcels, each)) for each in held) < 2 * tried_bytes:
                 continue
             piece = _joined(parcels, held)
-            held, result = [], _attempt(parcels, piece)
+            held, result = [], _attempt(parcels, ends, piece)
         if isinstance(result, Sorted):
             parcels.discard(piece.parcel)
-            events += result.events - 1
+            events += result.events
             yield result
             continue
         text = _text(parcels, piece)
@@ -74,10 +88,8 @@ def sorted_pieces(file: ProfileFile) -> Iterator[Sorted]:
             raise _placed(result, piece.offset - len(piece.opening), events)
 
 
-def _cut(file: ProfileFile, parcels: Parcels) -> Iterator[_Piece]:
-    is_array = (start := JSON_START.match(file.head)) and start[1] == b"["
-    reopening, closing = (b"[", b"]") if is_array else (b'{"traceEvents":[', b"]}")
-    closing = b',{"ph":"%b"}%b' % (_ADDED_PHASE.encode(), closing)
+def _cut(file: ProfileFile, parcels: Parcels, ends: _Ends) -> Iterator[_Piece]:
+    reopening, closing = ends
     uncut: list[memoryview] = []
     opening, offset = b"", 0
     for chunk in file.utf8_chunks(MAX_STREAM_BYTES):
@@ -108,17 +120,30 @@ def _check_length(file: ProfileFile, uncut_bytes: int) -> None:
         raise file.error(f"has over {size(_MOST_UNCUT_BYTES)} in one event, or outside its events, which is the limit")
 
 
-def _attempt(parcels: Parcels, piece: _Piece) -> Sorted | Exception | None:
+def _attempt(parcels: Parcels, ends: _Ends, piece: _Piece) -> Sorted | Exception | None:
     """None if it was cut at a wrong place. A fault is not raised, since the piece may have started at one."""
-    try:
-        result = sort_events(parcels.content(piece.parcel))
+    document, added_phase = parcels.content(piece.parcel), _ADDED_PHASE if piece.closing else None
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError, ArithmeticError):
+        if result := _in_parts(document, ends, added_phase):
+            return result
+    try:  # whole, which tells a fault from a wrong cut between the parts
+        sorter = Sorter(document)
+        return sorter.sorted() if sorter.add(document, added_phase) else None
     except (msgspec.ValidationError, UnicodeDecodeError, RecursionError, ArithmeticError) as error:
         return error
     except msgspec.DecodeError as error:
         place = _BYTE.search(str(error))
         is_in_text = place and int(place[0]) < len(piece.opening) + len(_text(parcels, piece))
         return error if is_in_text or not piece.closing else None
-    return result if result.last_phase == _ADDED_PHASE or not piece.closing else None
+
+
+def _in_parts(document: memoryview, ends: _Ends, added_phase: str | None) -> Sorted | None:
+    sorter, opening, start = Sorter(document), b"", 0
+    while seam := _SEAM.search(document, start + _PART_BYTES):
+        if not sorter.add(b"".join((opening, document[start : seam.start(1)], ends.closing)), _ADDED_PHASE):
+            return None
+        opening, start = ends.opening, seam.end(1)
+    return sorter.sorted() if sorter.add(b"".join((opening, document[start:])), added_phase) else None
 
 
 def _placed(error: Exception, bytes_before: int, events_before: int) -> Exception:

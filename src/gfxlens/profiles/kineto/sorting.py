@@ -1,19 +1,18 @@
 """Sorts some events of a PyTorch trace into columns, by role. This runs in workers, which cannot use Polars."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import compress, repeat
 from operator import attrgetter, mul
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
-from gfxlens.profiles.columns import Coded, Columns, coded, numbers_among
+from gfxlens.profiles.columns import Coded, Coder, Columns, numbers_among
 from gfxlens.profiles.kineto.activities import Details
 from gfxlens.profiles.kineto.events import NO_ARGUMENTS, Event, ExactEvent, ExactTrace, Header, Trace
 from gfxlens.profiles.kineto.operators import Recorded
@@ -36,11 +35,11 @@ _TABLES: dict[Table, tuple[Role, ...]] = {
     "ranges": ("operator", "annotation"),
     "frames": ("frame",),
 }
-_OF_ARGUMENTS: dict[Table, tuple[type[Struct], tuple[str, ...]]] = {
-    "activities": (Details, ("correlation", "external_id")),
-    "ranges": (Recorded, ("sequence", "forward_thread")),
+_OF_ARGUMENTS: dict[Table, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "activities": (Details.__struct_fields__, ("correlation", "external_id")),
+    "ranges": (Recorded.__struct_fields__, ("sequence", "forward_thread")),
 }
-"""The record of the arguments that recur, and the integers that do not."""
+"""The arguments that recur, and the integers that do not."""
 _ONLY_KINETOS = ("cpu_op", "cuda_runtime", "user_annotation")
 _CORRELATION = re.compile(b'"correlation"')
 _EXACT_BELOW_US = 2.0**43  # where floats are still less than a nanosecond apart
@@ -67,7 +66,6 @@ class Lane(Struct, frozen=True, array_like=True, gc=False):
 class Sorted(Struct):
     header: Header
     events: int
-    last_phase: str | None
     is_kineto: bool
     tables: dict[Table, Columns]
     """Each has `name`, `start_ns`, `duration_ns` and `lane`, which is the JSON of a Lane."""
@@ -75,85 +73,121 @@ class Sorted(Struct):
     """It counts only if the file turns out to be Kineto's."""
 
 
-def sort_events(document: memoryview) -> Sorted:
-    found = _DECODER.decode(document)
-    trace = Trace(trace_events=found) if isinstance(found, list) else found
-    events, header = trace.trace_events, Header(trace.device_properties, trace.distributed_info, trace.sdk_version)
-    last_phase, event_count = events[-1].ph if events else None, len(events)
-    events = _with_role(events)
-    if not all(map(attrgetter("args"), events)):
-        for event in events:
-            event.args = event.args or NO_ARGUMENTS
-    lane = coded(map(_ENCODE, map(attrgetter("ph", "cat", "pid", "tid", "args.rank"), events)))
-    lanes = [msgspec.json.decode(text, type=Lane) for text in lane.distinct]
-    is_kineto = header.device_properties is not None or any(each.cat in _ONLY_KINETOS for each in lanes)
-    is_kineto = is_kineto or (bool(lanes and _CORRELATION.search(document)))
-    result = Sorted(header, event_count, last_phase, is_kineto, {})
+class _CorruptError(Exception):
+    pass
 
-    start_us = np.fromiter(map(attrgetter("ts"), events), float, len(events))  # None becomes NaN
-    duration_us = numbers_among(list(map(attrgetter("dur"), events)), float)
-    name = coded(map(attrgetter("name"), events))
-    is_valid = np.isfinite(start_us) & np.isfinite(duration_us)
-    if None in name.distinct:
-        is_valid &= name.codes != name.distinct.index(None)
-    rows_of = {
-        table: np.array([each.role in roles for each in lanes], bool)[lane.codes] for table, roles in _TABLES.items()
-    }
-    rows_of["frames"] &= is_valid  # no figure needs a Python frame
-    is_kept = np.logical_or.reduce(list(rows_of.values()))
-    if len(invalid := lane.codes[is_kept & ~is_valid]):
-        result.fault = f"corrupt: an event of category {lanes[invalid[0]].cat} lacks a valid `name`, `ts` or `dur`"
-    elif max(abs(times[is_kept]).max(initial=0) for times in (start_us, duration_us)) > _MOST_US:
-        result.fault = "corrupt: it holds a time that is out of range"
-    else:
-        start_ns = _starts_ns(document, start_us, is_kept)
-        for table, rows in rows_of.items():
-            result.tables[table] = {
-                "name": _part(name, rows),
-                "start_ns": start_ns[rows],
-                "duration_ns": np.rint(duration_us[rows] * 1000),
-                "lane": _part(lane, rows),
-                **_own_columns(table, map(attrgetter("args"), compress(events, rows.tobytes()))),
+
+class Sorter:
+    """Takes a document in parts whose events fit in the processor's cache, and only then pays numpy's fixed costs."""
+
+    def __init__(self, document: memoryview) -> None:
+        self._document, self._header, self._events = document, Header(), 0
+        self._tables = [_Gathered(table) for table in _TABLES]
+
+    def add(self, part: memoryview | bytes, added_phase: str | None) -> bool:
+        """False if the part should end with an added event of this phase, and does not."""
+        found = _DECODER.decode(part)
+        trace = Trace(trace_events=found) if isinstance(found, list) else found
+        events = trace.trace_events
+        if added_phase and not (events and events.pop().ph == added_phase):
+            return False
+        self._header, self._events = self._header.updated(trace), self._events + len(events)
+        categories = list(map(attrgetter("cat"), events))
+        for table in self._tables:
+            table.add(table.own(events, categories))
+        return True
+
+    def sorted(self) -> Sorted:
+        categories = {lane.cat for table in self._tables for lane in table.lanes}
+        is_kineto = self._header.device_properties is not None or not categories.isdisjoint(_ONLY_KINETOS)
+        is_kineto = is_kineto or bool(categories and _CORRELATION.search(self._document))
+        try:
+            tables = {table.name: table.columns(partial(self._exact_us, table)) for table in self._tables}
+        except _CorruptError as error:
+            return Sorted(self._header, self._events, is_kineto, {}, f"corrupt: {error}")
+        return Sorted(self._header, self._events, is_kineto, tables)
+
+    @cached_property
+    def _exact_events(self) -> list[ExactEvent]:
+        found = _EXACT_DECODER.decode(self._document)
+        return found if isinstance(found, list) else found.trace_events
+
+    def _exact_us(self, table: "_Gathered") -> Iterator[Decimal]:
+        events = self._exact_events
+        return map(attrgetter("ts"), table.own(events, map(attrgetter("cat"), events)))
+
+
+class _Gathered:
+    """The values of one table's events."""
+
+    def __init__(self, name: Table) -> None:
+        self.name, self._categories = name, {category for category, role in _ROLES.items() if role in _TABLES[name]}
+        self._recurring, integers = _OF_ARGUMENTS.get(name, ((), ()))
+        self._names, self._lanes, self._details = Coder(), Coder(), Coder()
+        self._starts_us, self._durations_us = list[float | None](), list[object]()
+        self._integers: dict[str, list[object]] = {key: [] for key in integers}
+
+    def own(self, events: list[_Event], categories: Iterable[str | None]) -> list[_Event]:
+        return list(compress(events, map(self._categories.__contains__, categories)))
+
+    def add(self, events: list[Event]) -> None:
+        if not all(arguments := list(map(attrgetter("args"), events))):
+            for event in events:
+                event.args = event.args or NO_ARGUMENTS
+            arguments = list(map(attrgetter("args"), events))
+        self._lanes.add(map(_ENCODE, map(attrgetter("ph", "cat", "pid", "tid", "args.rank"), events)))
+        self._names.add(map(attrgetter("name"), events))
+        self._starts_us += map(attrgetter("ts"), events)
+        self._durations_us += map(attrgetter("dur"), events)
+        if self._recurring:
+            self._details.add(map(b",".join, map(attrgetter(*self._recurring), arguments)))
+        for key, values in self._integers.items():
+            values += map(attrgetter(key), arguments)
+
+    @cached_property
+    def lanes(self) -> list[Lane]:
+        return [msgspec.json.decode(text, type=Lane) for text in self._lanes.coded().distinct]
+
+    def columns(self, exact_us: Callable[[], Iterator[Decimal]]) -> Columns:
+        """`details` is the JSON of the table's record."""
+        name, lane = self._names.coded(), self._lanes.coded()
+        start_us = np.fromiter(self._starts_us, float, len(self._starts_us))  # None becomes NaN
+        duration_us = numbers_among(self._durations_us, float)
+        is_valid = np.isfinite(start_us) & np.isfinite(duration_us)
+        if None in name.distinct:
+            is_valid &= name.codes != name.distinct.index(None)
+        is_kept = np.array([each.role is not None for each in self.lanes], bool)[lane.codes]
+        if self.name == "frames":  # no figure needs one
+            is_kept &= is_valid
+        if len(invalid := lane.codes[is_kept & ~is_valid]):
+            raise _CorruptError(
+                f"an event of category {self.lanes[invalid[0]].cat} lacks a valid `name`, `ts` or `dur`"
+            )
+        columns: Columns = {
+            "name": name,
+            "lane": lane,
+            **{key: numbers_among(values, int) for key, values in self._integers.items()},
+        }
+        if self._recurring:
+            codes, texts = self._details.coded()
+            columns["details"] = Coded(codes, list(map(_compact, texts)))
+        if not is_kept.all():
+            columns = {
+                key: column.rows(is_kept) if isinstance(column, Coded) else column[is_kept]
+                for key, column in columns.items()
             }
-    return result
-
-
-def _with_role(events: list[_Event]) -> list[_Event]:
-    """By category. The others, such as the flows between calls and kernels, are a quarter of a trace."""
-    return list(compress(events, map(_ROLES.__contains__, map(attrgetter("cat"), events))))
-
-
-def _starts_ns(document: memoryview, start_us: NDArray[np.float64], is_kept: NDArray[np.bool_]) -> NDArray[np.int64]:
-    start_ns, kept_us = np.zeros(len(start_us), np.int64), start_us[is_kept]
-    if abs(kept_us).max(initial=0) < _EXACT_BELOW_US:
-        whole_us = np.floor(kept_us)
-        start_ns[is_kept] = whole_us.astype(np.int64) * 1000 + np.rint((kept_us - whole_us) * 1000).astype(np.int64)
-    else:
-        found = _EXACT_DECODER.decode(document)
-        events = compress(_with_role(found if isinstance(found, list) else found.trace_events), is_kept.tobytes())
-        exact_ns: Iterator[Decimal] = map(mul, map(attrgetter("ts"), events), repeat(1000))
-        start_ns[is_kept] = np.fromiter(map(round, exact_ns), np.int64)
-    return start_ns
-
-
-def _part(column: Coded, rows: NDArray[np.bool_]) -> Coded:
-    codes = column.codes[rows]
-    is_used = np.bincount(codes, minlength=len(column.distinct)) > 0
-    return Coded((is_used.cumsum() - 1).astype(np.uint32)[codes], list(compress(column.distinct, is_used.tobytes())))
+        start_us, duration_us = start_us[is_kept], duration_us[is_kept]
+        if max(abs(times).max(initial=0) for times in (start_us, duration_us)) > _MOST_US:
+            raise _CorruptError("it holds a time that is out of range")
+        if abs(start_us).max(initial=0) < _EXACT_BELOW_US:
+            whole_us = np.floor(start_us)
+            start_ns = whole_us.astype(np.int64) * 1000 + np.rint((start_us - whole_us) * 1000).astype(np.int64)
+        else:
+            exact_ns = map(mul, compress(exact_us(), is_kept.tobytes()), repeat(1000))
+            start_ns = np.fromiter(map(round, exact_ns), np.int64)
+        return columns | {"start_ns": start_ns, "duration_ns": np.rint(duration_us * 1000)}
 
 
 @lru_cache(maxsize=1 << 11)  # most recur in the next pieces
 def _compact(values: bytes) -> bytes:
     return msgspec.json.format(b"[%b]" % values, indent=-1)
-
-
-def _own_columns(table: Table, of_events: Iterator[Any]) -> Columns:
-    """`details` is the JSON of the table's record."""
-    if table not in _OF_ARGUMENTS:
-        return {}
-    arguments = list(of_events)
-    record, keys = _OF_ARGUMENTS[table]
-    details = coded(map(b",".join, map(attrgetter(*record.__struct_fields__), arguments)))
-    compact = list(map(_compact, details.distinct))
-    columns: Columns = {key: numbers_among(list(map(attrgetter(key), arguments)), int) for key in keys}
-    return columns | {"details": Coded(details.codes, compact)}

@@ -5,7 +5,6 @@ from typing import NamedTuple, get_args
 
 import msgspec
 import polars as pl
-from msgspec.structs import asdict, replace
 
 from gfxlens.profiles.columns import NO_INTEGER, Stack
 from gfxlens.profiles.json_input import table
@@ -39,7 +38,7 @@ def read_tables(file: ProfileFile) -> Tables | None:
     stacks: dict[Table, Stack] = defaultdict(Stack)
     header, is_kineto, fault = Header(), False, None
     for piece in sorted_pieces(file):
-        header = replace(header, **{key: value for key, value in asdict(piece.header).items() if value is not None})
+        header = header.updated(piece.header)
         is_kineto, fault = is_kineto or piece.is_kineto, fault or piece.fault
         if is_kineto and fault:
             raise file.error(fault)
