@@ -8,10 +8,11 @@ import polars as pl
 import pytest
 
 import gfxlens
-from gfxlens.analysis.run.intervals import covered, in_order, spans
+from gfxlens.analysis.run.intervals import covered, spans
 from gfxlens.files.finding import list_files
 from gfxlens.profiles.readers import xplane
 from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.times import in_order
 
 # How the two exports begin, as JAX 0.10 writes them.
 EXPORT = (

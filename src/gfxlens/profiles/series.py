@@ -16,7 +16,7 @@ class Names:
         codes = column.to_physical()
         self._codes = numbers(codes) if codes.has_nulls() else codes.to_numpy()
         rows = np.full(int(self._codes.max(initial=0)) + 2, NO_ROW)  # the last is for null
-        rows[self._codes] = np.arange(len(column))
+        rows[self._codes] = np.arange(len(column), dtype=np.uint32)
         self._size, self._used = len(rows), np.flatnonzero(rows[:-1] != NO_ROW)
         self.distinct: list[str] = column[rows[self._used]].to_list()
 

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 
 from gfxlens.analysis.ranks.records import Calls, Digest
-from gfxlens.analysis.run.intervals import covered, covered_between, in_order, spans
+from gfxlens.analysis.run.intervals import covered, covered_between, spans
 from gfxlens.analysis.run.kinds import names_by_kind
 from gfxlens.analysis.run.records import UNKNOWN, Timeline
 from gfxlens.binaries.names import brief_name
 from gfxlens.inputs.identity import rank_in
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.times import in_order
 
 _POINT_TO_POINT = "(?i)^(send|recv)"
 

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gfxlens.analysis.run.intervals import Times, innermost, parents, spans, timed
+from gfxlens.analysis.run.intervals import Times, innermost, parents, spans
 from gfxlens.analysis.run.records import Part
 from gfxlens.profiles.profile import Profile
 from gfxlens.profiles.series import NO_ROW, nullable
+from gfxlens.profiles.times import timed
 
 IS_OPERATOR = pl.col("is_operator").fill_null(False)
 _SLICE_ROWS = 1 << 18

@@ -7,10 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gfxlens.analysis.ranks.digest import by_group
-from gfxlens.analysis.run.intervals import Times, in_order, spans
+from gfxlens.analysis.run.intervals import Times, spans
 from gfxlens.analysis.run.kinds import names_by_kind
 from gfxlens.analysis.run.records import Launcher, Launchers
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.times import in_order
 
 OWNER_COLUMNS = ("operator", "module")
 CollectiveEnds = dict[tuple[str, ...], Times]

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from gfxlens.analysis.run import kinds
-from gfxlens.analysis.run.intervals import Times, covered_between, in_order, spans, timed
+from gfxlens.analysis.run.intervals import Times, covered_between, spans
 from gfxlens.analysis.run.records import HOST_WORK_NS, QUEUED, UNKNOWN, Part
 from gfxlens.profiles.series import NO_ROW, Names, nullable
+from gfxlens.profiles.times import in_order, timed
 
 _OUTSIDE = "running its own code"
 _LAUNCH_LATENCY_NS = 10_000  # about the least time from a launch call to the start of its kernel

@@ -46,8 +46,10 @@ def kind_of(name: str) -> Kind:
 
 def kinds_in(profile: "Profile") -> dict[str, Kind]:
     """By name. Whatever it is called, a kernel is a collective if the profile says so of most of its dispatches."""
+    from gfxlens.profiles.series import Names  # the coordinator of many ranks does without Polars
+
     names = profile.dispatches["name"]
-    kinds = {name: kind_of(name) for name in (*names.unique().drop_nulls(), *profile.totals["name"])}
+    kinds = {name: kind_of(name) for name in (*Names(names).distinct, *profile.totals["name"])}
     if len(profile.collectives):
         key = ["gpu", "start_ns"]
         recorded = profile.dispatches.select("name", *key).join(profile.collectives, on=key, how="semi")["name"]

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from gfxlens.analysis.run.intervals import in_order, spans
+from gfxlens.analysis.run.intervals import spans
 from gfxlens.analysis.run.kinds import names_by_kind
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.times import in_order
 
 _COLUMNS = ("name", "start_ns", "duration_ns")
 

@@ -16,13 +16,13 @@ from gfxlens.analysis.run.file_timeline import Attributed
 from gfxlens.analysis.run.fill import work_out_fill
 from gfxlens.analysis.run.filters import narrowed
 from gfxlens.analysis.run.hotspots import find_hotspots
-from gfxlens.analysis.run.intervals import in_order
 from gfxlens.analysis.run.records import Caller, Filters, RunSummary, Timeline, whole
 from gfxlens.analysis.run.timeline import build_timeline
 from gfxlens.analysis.selection import matches
 from gfxlens.binaries.names import demangle
 from gfxlens.errors import UsageError
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.times import in_order
 from gfxlens.wording import count
 
 _MOST_UNTIMED_SHARE = 0.01  # of the dispatches. Totals leave these out, and with more they are unknown

@@ -2,18 +2,20 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gfxlens.analysis.models.step_spans import MarkedSteps
 from gfxlens.analysis.run import kinds
 from gfxlens.analysis.run.attribution import parts
 from gfxlens.analysis.run.idle import attribute_idle
-from gfxlens.analysis.run.intervals import END, covered, covered_until, gaps_before, in_order, spans, timed
+from gfxlens.analysis.run.intervals import END, covered, covered_until, gaps_before, spans
 from gfxlens.analysis.run.merging import merged_gaps, merged_parts
 from gfxlens.analysis.run.records import COMMUNICATION, COMPUTE, COPY, Part, Timeline, TimeSplit
 from gfxlens.analysis.run.recurring_gaps import sort_gaps
 from gfxlens.analysis.run.short_kernels import find_short_run
 from gfxlens.profiles.profile import Gpu, Profile
 from gfxlens.profiles.series import Names
+from gfxlens.profiles.times import in_order, timed
 
 _OUTLIER_FACTOR = 10
 
@@ -111,10 +113,12 @@ def _split(activity: pl.DataFrame, gpu: Gpu) -> tuple[TimeSplit, pl.DataFrame]:
     kind = activity["kind"].to_numpy()
     gaps = gaps_before(starts, ends)
     wall_ns, idle_ns = int(ends.max() - starts[0]), int(gaps.sum())
-    compute_ns, kernels_ns = (
-        wall_ns - idle_ns if counts.all() else covered(starts[counts], ends[counts])
-        for counts in (kind <= COMPUTE, kind <= COMMUNICATION)
-    )
+
+    def covered_ns(counts: NDArray[np.bool_]) -> int:
+        return wall_ns - idle_ns if counts.all() else covered(starts[counts], ends[counts])
+
+    compute_ns = covered_ns(kind == COMPUTE)
+    kernels_ns = covered_ns(kind <= COMMUNICATION) if COMMUNICATION in kind else compute_ns
     split = TimeSplit(
         gpu=gpu.label,
         device=gpu.device.name if gpu.device else gpu.target,

@@ -12,6 +12,7 @@ from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu,
 from gfxlens.profiles.rocpd_passes import Recording, combine
 from gfxlens.profiles.rocpd_tables import DISPATCH_TABLE, Process, Spans, processes_in
 from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.times import in_order
 from gfxlens.profiles.workgroup_shapes import packed_shape
 
 _CORRELATION = "e.stack_id"  # `correlation_id` holds the external id, which is mostly 0
@@ -103,6 +104,7 @@ def _recording(process: Process, gpu_of_agent: dict[int, int]) -> Recording:
     times, distinct = _dispatches(process, spans)
     kernels = _kernels(process, distinct["kernel"].unique().drop_nulls().to_list())
     described = _described(distinct, kernels, gpu_of_agent)
+    times = in_order(times)  # now, while the rows are narrow
     dispatches = times.join(described, on="launch", how="left", maintain_order="left")
     return Recording(
         kernels=kernels,
@@ -131,7 +133,7 @@ def _dispatches(process: Process, spans: Spans) -> tuple[pl.DataFrame, pl.DataFr
         launched = batch.select(*launch)
         key = launched.hash_rows().alias("launch")
         distinct.append(launched.hstack([key])[key.arg_unique()])
-        return batch.select(launches.KNOWN_TIMES, *caller, key)
+        return batch.select(launches.KNOWN_TIMES, *caller, key).cast({"duration_ns": pl.Float64})
 
     return spans.read("kernel_dispatch", launch | caller, finish), pl.concat(distinct).unique("launch")
 
