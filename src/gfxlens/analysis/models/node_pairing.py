@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gfxlens.profiles.series import NO_ROW
+
 Codes = NDArray[np.int64]
 COPY, FILL, UNNAMED = -1, -2, -3
 """The codes that are no kernel's name. The runtime replays a copy or fill either with a kernel or without."""
-UNPAIRED = -1
+UNPAIRED = NO_ROW
 _MOST_LOST_SHARE = 0.01
 
 

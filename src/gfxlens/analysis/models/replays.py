@@ -17,6 +17,7 @@ from gfxlens.analysis.models.step_spans import mark_steps
 from gfxlens.analysis.run.intervals import END
 from gfxlens.binaries.names import demangle
 from gfxlens.profiles.profile import COPY_NODE, FILL_NODE, Graphs, Profile
+from gfxlens.profiles.series import nullable
 
 _GRID = ("workgroups", "workgroup_size", "workgroup_shape", "dynamic_lds_bytes")
 _OWNER = ("operator", "module", "frame")
@@ -41,8 +42,8 @@ def with_replays(profile: Profile) -> Profile:
     replays = pl.repeat(None, len(nodes), dtype=pl.UInt32, eager=True).scatter(replayed["row"], replayed["replay"])
     dispatches = profile.dispatches.with_columns(
         replay=replays,
-        graph_node=_rows(nodes),
-        unpaired=pl.Series(UNPAIRED_CAUSES, dtype=pl.Enum(UNPAIRED_CAUSES)).gather(_rows(causes)),
+        graph_node=nullable(nodes),
+        unpaired=pl.Series(UNPAIRED_CAUSES, dtype=pl.Enum(UNPAIRED_CAUSES)).gather(nullable(causes)),
     )
     if graphs is None:
         return replace(profile, dispatches=dispatches)
@@ -52,10 +53,6 @@ def with_replays(profile: Profile) -> Profile:
         if column in dispatches.columns
     )
     return replace(profile, dispatches=dispatches, graphs=graphs)
-
-
-def _rows(indexes: Codes) -> pl.Series:
-    return pl.Series(indexes).replace(UNPAIRED, None).cast(pl.UInt32)
 
 
 def _replayed(profile: Profile) -> pl.DataFrame:

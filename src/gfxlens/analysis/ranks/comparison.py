@@ -7,7 +7,6 @@ others spend the difference waiting. That needs no common clock.
 import re
 import sys
 from collections import Counter, defaultdict
-from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -181,14 +180,18 @@ class Comparison:
         return spreads
 
 
+def _lower_median(times: NDArray[np.float64]) -> float:
+    return float(np.sort(times)[(len(times) - 1) // 2])
+
+
 def _beyond_the_others(times: NDArray[np.float64]) -> NDArray[np.float64]:
     """The lower median, so that of two ranks the slow one is compared with the other."""
-    return times - float(median_low(times.tolist()))
+    return times - _lower_median(times)
 
 
 def _spread(name: str, times: NDArray[np.float64], ranks: list[Rank]) -> Spread:
     median, extra = float(np.median(times)), _beyond_the_others(times)
-    is_outlier = extra > max(_OUTLIER_DEVIATIONS * median_low(abs(extra).tolist()), _OUTLIER_EXCESS * median)
+    is_outlier = extra > max(_OUTLIER_DEVIATIONS * _lower_median(abs(extra)), _OUTLIER_EXCESS * median)
     return Spread(
         name, float(times.min()), median, float(times.max()), [ranks[at].rank for at in np.flatnonzero(is_outlier)]
     )

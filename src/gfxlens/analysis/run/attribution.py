@@ -32,7 +32,9 @@ def with_launches(profile: Profile) -> pl.DataFrame:
     calls = profile.api_calls.drop_nulls(["correlation", "start_ns"])
     if calls.is_empty():
         return profile.dispatches.with_columns(launched_ns=pl.lit(None, pl.Int64))
-    keys = ["correlation"] if profile.dispatches["process"].has_nulls() else ["process", "correlation"]
+    launching, calling = profile.dispatches["process"], calls["process"]
+    is_one = not calling.has_nulls() and len({launching.min(), launching.max(), calling.min(), calling.max()}) == 1
+    keys = ["correlation"] if is_one or launching.has_nulls() else ["process", "correlation"]  # one key is far faster
     calls = calls.unique(keys).select(*keys, launched_ns="start_ns", caller="process", calling_thread="thread")
     joined = profile.dispatches.join(calls, on=keys, how="left", nulls_equal=True, maintain_order="left")
     caller = {"process": pl.coalesce("caller", "process"), "thread": pl.coalesce("calling_thread", "thread")}
@@ -61,8 +63,11 @@ def enclosing(moments: pl.DataFrame, ranges: pl.DataFrame, *, same_thread: bool)
     Operators and Python calls are looked for on the same thread. Marked ranges hold for the whole process, because
     frameworks launch from worker threads.
     """
+    if ranges.is_empty():
+        nowhere = pl.repeat(None, len(moments), dtype=pl.UInt32, eager=True)
+        return Nesting(ranges.with_columns(nowhere.clear().alias("parent")), nowhere)
     keys = [key for key in ("process", "thread")[: 1 + same_thread] if moments[key].count()]
-    known = moments.with_row_index().drop_nulls("moment") if len(ranges) else moments.with_row_index().clear()
+    known = moments.with_row_index().drop_nulls("moment")
     ranges = around(known, ranges)
     (starts, ends), times, indexes = spans(ranges), known["moment"].to_numpy(), known["index"].to_numpy()
     by_lane = _by_lane(ranges, keys)
@@ -82,7 +87,7 @@ def enclosing(moments: pl.DataFrame, ranges: pl.DataFrame, *, same_thread: bool)
 
 
 def _by_lane(frame: pl.DataFrame, keys: list[str]) -> dict[tuple[int | None, ...], NDArray[np.intp]]:
-    """The rows that have each value of the keys, in order of first appearance."""
+    """The rows that have each value of the keys."""
     if not keys or frame.is_empty():
         return {(): np.arange(len(frame))} if len(frame) else {}
     lanes = frame[keys].with_row_index().group_by(keys, maintain_order=True).agg("index")
@@ -94,8 +99,7 @@ def around(moments: pl.DataFrame, ranges: pl.DataFrame) -> pl.DataFrame:
     if ranges.is_empty():
         return ranges
     times = np.sort(moments["moment"].drop_nulls().to_numpy())
-    parts = [part.filter(_holds(*spans(part), times)) for part in map(timed, ranges.iter_slices(_SLICE_ROWS))]
-    return pl.concat(parts)
+    return pl.concat(part.filter(_holds(*spans(part), times)) for part in map(timed, ranges.iter_slices(_SLICE_ROWS)))
 
 
 def _holds(starts: Times, ends: Times, sorted_moments: Times) -> NDArray[np.bool_]:
