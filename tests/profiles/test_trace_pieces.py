@@ -152,3 +152,14 @@ def test_a_trace_is_told_by_its_start_whatever_key_comes_first(tmp_path, monkeyp
     monkeypatch.delattr(source.ProfileFile, "read")
     file = saved(tmp_path, {"baseTimeNanoseconds": 0, "traceEvents": [kernel(number) for number in range(500)]})
     assert "kineto" in formats.fitting(formats.PROFILE_FORMATS, formats.shape_of(file))
+
+
+@pytest.mark.parametrize("size_bytes", [60, 1 << 20])
+def test_an_event_of_another_phase_leaves_no_trace(tmp_path, chunk_bytes, size_bytes):
+    def operator(phase, length):
+        return {"ph": phase, "cat": "cpu_op", "name": "op", "ts": 1, "dur": 1, "args": {"Input Dims": [[length]]}}
+
+    chunk_bytes(size_bytes)
+    events = [operator("i", 3), operator("i", 2), operator("X", 1), operator("X", 2), kernel(0)]
+    profile = read(saved(tmp_path, {"traceEvents": events}))
+    assert [arguments.inputs[0].dims for arguments in profile.arguments] == [(1,), (2,)]

@@ -18,9 +18,10 @@ class Coded(NamedTuple):
     distinct: list[Any]
 
     def rows(self, is_kept: NDArray[np.bool_]) -> "Coded":
-        codes = self.codes[is_kept]
-        is_used = np.bincount(codes, minlength=len(self.distinct)) > 0
-        return Coded((is_used.cumsum() - 1).astype(np.uint32)[codes], list(compress(self.distinct, is_used.tobytes())))
+        """Numbered as if the other rows had never been there."""
+        coder = Coder()
+        coder.add(map(self.distinct.__getitem__, self.codes[is_kept].tolist()))
+        return coder.coded()
 
 
 Columns = dict[str, NDArray[Any] | Coded]
