@@ -28,3 +28,8 @@ def test_row_numbers_keep_their_nulls(rows):
 def test_rows_are_in_order_of_start_and_then_length(rows):
     frame = pl.DataFrame(rows, schema={"start_ns": pl.Int64, "duration_ns": pl.Float64}, orient="row").with_row_index()
     assert in_order(frame).equals(frame.sort("start_ns", "duration_ns", maintain_order=True))
+
+
+def test_a_row_without_a_time_does_not_become_the_first():
+    frame = pl.DataFrame({"start_ns": [1, 2, None], "duration_ns": [9.0, 1.0, None]})
+    assert in_order(frame).equals(frame)

@@ -6,8 +6,10 @@ import polars as pl
 
 def in_order(frame: pl.DataFrame) -> pl.DataFrame:
     """By start, and ties by length, so that the order of a file's rows does not show in any result."""
-    if frame["start_ns"].has_nulls():
-        return frame.sort("start_ns", "duration_ns", maintain_order=True)
+    if frame["start_ns"].has_nulls():  # among rows that are in order, one without a time keeps its place
+        step = pl.col("start_ns").diff()
+        is_in_order = frame.select(((step > 0) | ((step == 0) & (pl.col("duration_ns").diff() >= 0))).all()).item()
+        return frame if is_in_order else frame.sort("start_ns", "duration_ns", maintain_order=True)
     starts, durations = frame["start_ns"].to_numpy(), frame["duration_ns"].to_numpy()
     tied = np.flatnonzero(starts[1:] == starts[:-1])
     if (starts[1:] >= starts[:-1]).all() and not (durations[tied + 1] < durations[tied]).any():
