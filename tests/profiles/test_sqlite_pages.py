@@ -70,6 +70,7 @@ def test_integers_among_texts_that_overflow(tmp_path_factory, rows, page_bytes):
         "",
         "delete from t where id % 3 or id between 1000 and 5000",
         "delete from t",
+        "alter table t rename to u; alter table u rename to T",
         "update t set a = a << 20 where id % 7 = 0",
         "alter table t rename b to c; alter table t add b default 7; insert into t values (9000, 1, 2, 3)",
         "pragma auto_vacuum = full; vacuum",
@@ -115,6 +116,7 @@ def test_another_type_is_refused(tmp_path, value):
     ("script", "cause"),
     [
         ("create table u (a)", "no such table: t"),
+        ("create table u (a); create view t as select a from u", "unknown schema"),
         ("create table t (b)", "no such column: a"),
         ("create table t (b, a as (b + 1))", "the column a is not stored"),
         ("create table t (a primary key) without rowid", "unknown schema"),

@@ -77,7 +77,9 @@ class Database:
         stored = list(dict.fromkeys(columns.values()))
         query = f"select {', '.join(map(quoted, stored))} from {quoted(table)} t"
         self.rows(f"{query} where t.rowid is null")  # SQLite names what the schema lacks
-        [(root,)] = self.checked(tuple[int], "select rootpage from sqlite_master where name = ?", table) or [(0,)]
+        listed = "select rootpage from sqlite_master where type = 'table' and name = ? collate nocase and rootpage"
+        if not (roots := self.checked(tuple[int], listed, table)):
+            raise sqlite3.OperationalError(f"{table} is not a stored table")
         positions = self._positions(table, stored)
 
         def batch(leaves: Integers) -> tuple[Integers, pl.DataFrame]:
@@ -92,7 +94,7 @@ class Database:
                 frame = frame.filter(np.isin(rows.ids, self.rows(kept, int(rows.ids[0]), int(rows.ids[-1]))))
             return np.append(rows.ids[:1], rows.ids[1:][-1:]), finish(frame)
 
-        leaves, step = self._pages.leaves(root), max(_BATCH_BYTES // self._pages.page_bytes, 1)
+        leaves, step = self._pages.leaves(roots[0][0]), max(_BATCH_BYTES // self._pages.page_bytes, 1)
         batches = [leaves[start : start + step] for start in range(0, len(leaves), step)]
         with ThreadPoolExecutor(min(_MOST_THREADS, pl.thread_pool_size())) as pool:
             outer_ids, frames = zip(*(pool.map if len(batches) > 1 else map)(batch, batches), strict=True)
