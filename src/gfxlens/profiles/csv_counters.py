@@ -33,8 +33,10 @@ def wide_counters(table: Table, rows: pl.DataFrame, columns: Sequence[str]) -> p
     done = 0
     for values in table.readings(list(named), table.find("Kernel_Name", "KernelName")) if named else ():
         cell = pl.int_range(len(values), eager=True)
-        batch = rows.select("name", "duration_ns")[cell // len(names) + done]
-        done += len(values) // len(names)
+        first, done = done, done + len(values) // len(names)
+        if done > len(rows):  # Polars and `csv` differ over stray quotes
+            raise table.file.error("not valid CSV: a row has a stray quote")
+        batch = rows.select("name", "duration_ns")[cell // len(names) + first]
         parts.append(
             batch.with_columns(counter=names[cell % len(names)], value=values)
             .drop_nulls("value")
