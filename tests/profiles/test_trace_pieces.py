@@ -163,3 +163,8 @@ def test_an_event_of_another_phase_leaves_no_trace(tmp_path, chunk_bytes, size_b
     events = [operator("i", 3), operator("i", 2), operator("X", 1), operator("X", 2), kernel(0)]
     profile = read(saved(tmp_path, {"traceEvents": events}))
     assert [arguments.inputs[0].dims for arguments in profile.arguments] == [(1,), (2,)]
+
+
+def test_a_gpu_without_a_rank_always_comes_before_that_of_rank_0(tmp_path):
+    file = saved(tmp_path, {"traceEvents": [kernel(0, rank=0, device=2), kernel(1, device=2)]})
+    assert {tuple(gpu.label for gpu in read(file).gpus) for _ in range(8)} == {("GPU 2", "rank 0")}

@@ -73,7 +73,7 @@ def _profile(file: ProfileFile, tables: Tables) -> Profile:
     activities = _with_known_times(tables.activities)
     calls, ran = activities.filter(role="call"), activities.filter(pl.col("role") != "call")
     _check_vendor(file, header, calls)
-    places = sorted(ran.select("rank", "device").unique().rows(), key=lambda place: (place[0] or 0, place[1]))
+    places = ran.select("rank", "device").unique().sort(pl.col("rank").fill_null(0), "device", "rank").rows()
     gpus = table({"rank": pl.Int32, "device": pl.Int64}, places).with_row_index("gpu")
     ran = _with_callers(ran, calls).join(gpus, on=["rank", "device"], nulls_equal=True, maintain_order="left")
     nodes = captured_calls(calls, ran).with_columns(
