@@ -3,6 +3,8 @@
 import pytest
 from support.csv_profiles import read_csv_profile
 
+from gfxlens.errors import InputError
+
 KERNELS = (
     "Kind,Agent_Id,Thread_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp,Lds_Block_Size,Scratch_Size,"
     "Vgpr_Count,Accum_Vgpr_Count,Sgpr_Count,Workgroup_Size_X,Workgroup_Size_Y,Workgroup_Size_Z,"
@@ -103,3 +105,13 @@ def test_marker_stats_are_not_kernels(run):
     lines = ["Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev", "step,2,30,15,100,10,20,7.07"]
     assert run(marker_api_stats=lines) is None
     assert run(kernel_stats=lines).totals.rows() == [("step", 2, 30, 10, 20, 7.07)]
+
+
+def test_an_end_at_the_top_of_64_bits_is_refused(run):
+    with pytest.raises(InputError, match="End_Timestamp has a value over"):
+        run(kernel_trace=[KERNELS, kernel(start=255, end=2**63 - 1)], agent_info=AGENTS)
+
+
+def test_a_stray_quote_that_changes_the_number_of_rows_is_refused(run):
+    with pytest.raises(InputError, match="a row has a stray quote"):
+        run(results=[f'{V1},SQ_WAVES,x"', f'{V1_ROW},4,x"', f"{V1_ROW},4,5"])

@@ -258,8 +258,9 @@ def test_a_kernel_that_never_ran_decides_the_registers(shared, runs, tmp_path, n
         assert set(on_device(profile, None, None).dispatches["allocated_vgprs"]) == {allocated}
 
 
-def test_missing_values_are_unknown(one):
-    script = f"update rocpd_kernel_dispatch{suffix(0)} set start = 0, group_segment_size = null where id = 1"
+@pytest.mark.parametrize("time", ["start = 0", f"end = {2**63 - 1}"])
+def test_missing_values_are_unknown(one, time):
+    script = f"update rocpd_kernel_dispatch{suffix(0)} set {time}, group_segment_size = null where id = 1"
     profile = read(change(one, script))
     assert profile.dispatches["start_ns", "duration_ns", "lds_bytes"].row(0) == (None, None, None)
     assert profile.notes == ["Timestamps are missing or reversed for 1 of the dispatches."]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from gfxlens.profiles.csv_table import Kind, Table
-from gfxlens.profiles.launches import kernel_name, workgroups
+from gfxlens.profiles.launches import LATEST_NS, kernel_name, workgroups
 from gfxlens.profiles.profile import DISPATCHES, conform
 from gfxlens.profiles.workgroup_shapes import packed_shape
 from gfxlens.wording import count
@@ -22,7 +22,8 @@ def read_spans(
 ) -> pl.DataFrame:
     """The columns, with `start` and `end` turned into `start_ns` and `duration_ns`."""
     frame = table.read(columns, optional)
-    for alias, limit in (_LIMITS | dict.fromkeys(_INT32_COLUMNS, 2**31 - 1)).items():
+    limits = _LIMITS | dict.fromkeys(_INT32_COLUMNS, 2**31 - 1) | dict.fromkeys(TIMESTAMPS, LATEST_NS)
+    for alias, limit in limits.items():
         if alias in columns and (frame[alias] > limit).any():
             raise table.file.error(f"{columns[alias][0]} has a value over {limit:,}, which no profiler writes")
     start, end = pl.col("start"), pl.col("end")

@@ -6,7 +6,9 @@ from gfxlens.hardware.devices import observed_device
 from gfxlens.profiles.profile import Gpu
 
 _DESCRIPTOR_SUFFIX = r"(\.kd| \[clone \.kd\]| \(\.kd\))$"
-IS_TIMED = (pl.col("start_ns") > 0) & (pl.col("duration_ns") >= 0)
+LATEST_NS = 2**62 - 1
+"""The year 2116 on any clock. Up to here, times can be added and subtracted in 64 bits."""
+IS_TIMED = pl.col("start_ns").is_between(1, LATEST_NS) & pl.col("duration_ns").is_between(0, LATEST_NS)
 """A tracer leaves 0 for a timestamp that it did not get."""
 KNOWN_TIMES = pl.when(IS_TIMED).then(pl.col("start_ns", "duration_ns"))
 

@@ -43,7 +43,7 @@ _OF_ARGUMENTS: dict[Table, tuple[tuple[str, ...], tuple[str, ...]]] = {
 _ONLY_KINETOS = ("cpu_op", "cuda_runtime", "user_annotation")
 _CORRELATION = re.compile(b'"correlation"')
 _EXACT_BELOW_US = 2.0**43  # where floats are still less than a nanosecond apart
-_MOST_US = 2.0**63 / 1001
+_MOST_US = 2.0**62 / 1001  # so that a start and a duration add up within 64 bits
 _DECODER = msgspec.json.Decoder(Trace | list[Event], strict=False)
 _EXACT_DECODER = msgspec.json.Decoder(ExactTrace | list[ExactEvent])
 _ENCODE = msgspec.json.Encoder().encode
