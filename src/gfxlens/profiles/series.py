@@ -18,7 +18,7 @@ class Names:
         rows = np.full(int(self._codes.max(initial=0)) + 2, NO_ROW)  # the last is for null
         rows[self._codes] = np.arange(len(column), dtype=np.uint32)
         self._size, self._used = len(rows), np.flatnonzero(rows[:-1] != NO_ROW)
-        self.distinct: list[str] = column[rows[self._used]].to_list()
+        self.distinct: list[str] = column[rows[self._used].tolist()].to_list()
 
     def among(self, wanted: list[str]) -> NDArray[np.bool_]:
         is_wanted = np.zeros(self._size, np.bool_)

@@ -8,6 +8,7 @@ from gfxlens.analysis.models.owned import Owned
 from gfxlens.analysis.models.patterns.calls import matching, outermost
 from gfxlens.analysis.models.patterns.records import Pattern
 from gfxlens.profiles.operator_arguments import Argument
+from gfxlens.profiles.series import Names
 
 # Those of MIOpen's batched_transpose_sol.cpp and utilocl.cpp.
 _MIOPEN_TRANSPOSE = r"^batched_transpose_\d+x\d|^transpose_(NCHW2|CNHW2|packed_MN2NM)"
@@ -42,6 +43,8 @@ def find_layout_copies(owned: Owned, calls: pl.DataFrame) -> list[Pattern]:
 
 def find_transposes_by_name(dispatches: pl.DataFrame) -> list[Pattern]:
     """For a profile without operators."""
+    if not Names(dispatches["name"]).found(_MIOPEN_TRANSPOSE):  # a mask would have Polars import numpy.ma
+        return []
     found = dispatches.select("duration_ns").filter(matching(dispatches["name"], _MIOPEN_TRANSPOSE))
     return _patterns(found.with_columns(kind=pl.lit("convolution transposes"), module=None, frame=None, dispatches=1))
 
