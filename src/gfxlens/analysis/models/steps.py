@@ -12,6 +12,7 @@ from gfxlens.analysis.run.attribution import parts
 from gfxlens.analysis.run.intervals import END, Times, covered_between, spans
 from gfxlens.analysis.run.records import COMMUNICATION, COMPUTE, COPY, PERCENTILES, WALL_PARTS, StepGroup, Timing, whole
 from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.times import timed
 from gfxlens.wording import count
 
 _WARM_UP_FACTOR = 2
@@ -168,7 +169,7 @@ def _groups(steps: pl.DataFrame, markers: list[Marker]) -> list[StepGroup]:
 def _add_kernels(groups: dict[str, StepGroup], dispatches: pl.DataFrame, counted: pl.DataFrame) -> None:
     """A kernel of no step counts here for the step during which it ran, as it does in that step's wall time."""
     periods = counted.select("gpu", "end_ns", during="step", began_ns="start_ns").sort("end_ns")
-    calls = dispatches.drop_nulls(["start_ns", "duration_ns"]).join_asof(
+    calls = timed(dispatches).join_asof(
         periods, left_on="start_ns", right_on="end_ns", by="gpu", strategy="forward", check_sortedness=False
     )
     calls = calls.with_columns(

@@ -43,9 +43,10 @@ def find_layout_copies(owned: Owned, calls: pl.DataFrame) -> list[Pattern]:
 
 def find_transposes_by_name(dispatches: pl.DataFrame) -> list[Pattern]:
     """For a profile without operators."""
-    if not Names(dispatches["name"]).found(_MIOPEN_TRANSPOSE):  # a mask would have Polars import numpy.ma
+    names = Names(dispatches["name"])
+    if not (transposes := names.found(_MIOPEN_TRANSPOSE)):  # a mask would have Polars import numpy.ma
         return []
-    found = dispatches.select("duration_ns").filter(matching(dispatches["name"], _MIOPEN_TRANSPOSE))
+    found = dispatches.select("duration_ns").filter(names.among(transposes))
     return _patterns(found.with_columns(kind=pl.lit("convolution transposes"), module=None, frame=None, dispatches=1))
 
 
