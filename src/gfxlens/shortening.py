@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from gfxlens.patterns import on_demand
+
 _CUT = "..."
 # A word brings the marks before it. `K=64` and `gemm.hip:7` are one word, and a mangled name comes in pieces.
-_WORD = re.compile(r"[\W_]{0,8}[^\W_]{1,20}(?:=[^\W_]{1,20}|\.\w{1,4}:\d{1,6})?|[\W_]{1,8}")
+_WORD = on_demand(r"[\W_]{0,8}[^\W_]{1,20}(?:=[^\W_]{1,20}|\.\w{1,4}:\d{1,6})?|[\W_]{1,8}")
 # What people know a generated kernel or a shape by, even when it stands alone: `_MT256x128x64`, ` K=4096`.
-_SIZE = re.compile(r"_[A-Za-z]{0,2}\d+x\d+|\W+\w+=\d")
+_SIZE = on_demand(r"_[A-Za-z]{0,2}\d+x\d+|\W+\w+=\d")
 _AFTER_FUNCTION = ("<", "(", " ")
 _MOST_WORDS = 400
 _FEWEST_TELLING = 5  # characters: `bmm_13` says more than `13`

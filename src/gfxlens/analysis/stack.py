@@ -1,17 +1,17 @@
 """Why the compiler could not bound a kernel's stack."""
 
-import re
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from gfxlens.analysis.code import CodeMap, KernelCode
+from gfxlens.patterns import on_demand
 
 Cause = Literal["recursion", "indirect call", "alloca", "error paths", "plain calls"]
 """The last two leave the stack bounded after all: it serves only printf and assertions, or calls that all return."""
 
-_SETS_STACK_POINTER = re.compile(r"(?:s_(?:mov|add|add_co)_[biu]32|v_readfirstlane_b32) s32, (.*)")
-_FIXED_FRAME = re.compile(r"(s3[234](, |$))?(-?\d+|0x[0-9a-f]+)?")  # the stack, frame or base pointer, and a constant
+_SETS_STACK_POINTER = on_demand(r"(?:s_(?:mov|add|add_co)_[biu]32|v_readfirstlane_b32) s32, (.*)")
+_FIXED_FRAME = on_demand(r"(s3[234](, |$))?(-?\d+|0x[0-9a-f]+)?")  # the stack, frame or base pointer, and a constant
 _MOST_INSTRUCTIONS_BEFORE_A_TRAP = 3
 
 

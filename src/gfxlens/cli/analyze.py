@@ -8,7 +8,6 @@ import click
 from click.core import ParameterSource
 
 from gfxlens.cli import options
-from gfxlens.cli.compare import run_diff
 from gfxlens.cli.output import emit, emit_csv, emit_page, refuse_terminal, write
 from gfxlens.cli.progress_bar import progress_bar
 from gfxlens.errors import UsageError
@@ -75,6 +74,7 @@ def analyze(
                 "--baseline compares whole profiles; leave out --window, --range, --gpu and --min-duration"
             )
         selection.pop("deep")  # a comparison goes deep wherever the code changed
+        from gfxlens.cli.compare import run_diff
         from gfxlens.inputs.cluster import on_cluster
 
         with on_cluster(selection.pop("scheduler")):

@@ -56,8 +56,7 @@ def gfxlens() -> None:
 
 
 def run() -> int:
-    """The installed command. It makes millions of small objects and few cycles, so collections are made rare."""
-    gc.set_threshold(100_000, 20, 1_000)
+    """The installed command."""
     if hasattr(os, "register_at_fork"):  # a collection would write to, and so copy, every page shared with the workers
         os.register_at_fork(before=gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start threads for algebra that we never do

@@ -1,6 +1,5 @@
 """Gives each input file its role. Nothing else decides what a file is."""
 
-import re
 from collections.abc import Collection, Sequence
 
 import msgspec
@@ -12,14 +11,15 @@ from gfxlens.files.paths import PathLike
 from gfxlens.inputs import names
 from gfxlens.inputs.packed import packed_recording
 from gfxlens.inputs.sources import Role, Source, Sources
+from gfxlens.patterns import on_demand
 from gfxlens.profiles.formats import PROFILE_FORMATS, SAMPLE_FORMATS, fitting, shape_of
 from gfxlens.profiles.source import IS_UTF16, ProfileFile
 
 NOT_GPU_DATA = "holds neither GPU code nor a profile"
 FOR_ANALYZE = "not a format that this command reads: `gfxlens analyze` takes"
-_OWN_TIMELINE = re.compile(rb'\{"displayTimeUnit":"ns","traceEvents":\[\{[^{}]*\{"name":"gfxlens findings"')
+_OWN_TIMELINE = on_demand(rb'\{"displayTimeUnit":"ns","traceEvents":\[\{[^{}]*\{"name":"gfxlens findings"')
 JAX_EXPORT = "is what JAX exports for trace viewers; gfxlens reads the .xplane.pb that it writes in the same folder"
-_JAX_EXPORT = re.compile(
+_JAX_EXPORT = on_demand(
     rb'\{"displayTimeUnit": ?"ns",.{0,300}?"process_name", ?"args": ?\{"name": ?"[^"]{0,200}/(host:CPU|device:)'
 )
 _ROLE_WORDS = {"profile": "a profile", "samples": "a thread trace or PC samples"}

@@ -3,22 +3,24 @@
 import re
 from pathlib import Path
 
+from gfxlens.patterns import on_demand
+
 UNUSED_COMPANION = "a side file of a profiler or compiler, with nothing that this result needs"
 
-_BINARY = re.compile(r"\.(o|obj|co|hsaco|out|a|lib|dll|exe|kpack|whl|so(\.\d+)*)$")
-_RECORDING = re.compile(
+_BINARY = on_demand(r"\.(o|obj|co|hsaco|out|a|lib|dll|exe|kpack|whl|so(\.\d+)*)$")
+_RECORDING = on_demand(
     r"(kernel_trace|counter_collection|pmc_perf|stats|results|att_output)\.csv|results\.(db|json)|\.rpd"
     r"|trace\w*\.json|(^|/)code\.json|pc_sampling|\.xplane\.pb"
 )
 # Of rocprofv3 and its thread-trace decoder, rocprof-compute, rocprof v1 and vLLM's graph captures.
-_COMPANION = re.compile(
+_COMPANION = on_demand(
     r"(.*(agent_info|_stats|_trace)|sysinfo|roofline|timestamps|SQC?_\w+|pmc_\w+|results_\w+)\.csv(\.gz)?"
     r"|(filenames|occupancy|realtime|snapshots|wstates\d*|se\d+_\w+|execution_details)\.json(\.gz)?"
     r"|.*\.(att|pftrace|sysinfo\.txt)|profiling_config\.yaml"
 )
-_CAPTURE = re.compile(r"capture_traces|graph_capture")  # vLLM's and SGLang's folders and files
-_RANK = re.compile(r"(?i)(?<![a-z])rank[-_ ]?(\d{1,7})")
-_WAVE = re.compile(r"se[0-9]{1,4}_sm[0-9]{1,4}_sl[0-9]{1,4}_wv[0-9]{1,9}\.json(\.gz)?")
+_CAPTURE = on_demand(r"capture_traces|graph_capture")  # vLLM's and SGLang's folders and files
+_RANK = on_demand(r"(?i)(?<![a-z])rank[-_ ]?(\d{1,7})")
+_WAVE = on_demand(r"se[0-9]{1,4}_sm[0-9]{1,4}_sl[0-9]{1,4}_wv[0-9]{1,9}\.json(\.gz)?")
 _OBJECT_SUFFIXES = (".hsaco", ".co", ".o")
 
 

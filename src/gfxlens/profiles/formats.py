@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from gfxlens.patterns import on_demand
 from gfxlens.profiles.source import JSON_START, MOST_TITLE_LINES, ProfileFile
 
 if TYPE_CHECKING:
@@ -55,17 +56,17 @@ SAMPLE_FORMATS = {"code_json": _json("code"), "trace_csv": _csv("Hitcount"), "sa
 _JSON_KEYS = frozenset().union(
     *(names for kind, names in (*PROFILE_FORMATS.values(), *SAMPLE_FORMATS.values()) if kind == "json")
 )
-_FIRST_KEY = re.compile(rb'\s*"([^"\\]{1,64})"\s*:')
+_FIRST_KEY = on_demand(rb'\s*"([^"\\]{1,64})"\s*:')
 # Kineto's first key, ahead of whatever metadata the program added.
-_KINETO_START = re.compile(rb'\s*"schemaVersion"\s*:\s*\d+\s*,\s*"deviceProperties"\s*:')
+_KINETO_START = on_demand(rb'\s*"schemaVersion"\s*:\s*\d+\s*,\s*"deviceProperties"\s*:')
 # A thread trace's wave file, which is read with its listing. There can be gigabytes of them.
-_WAVE_START = re.compile(rb'\s*"duration"\s*:\s*\d+\s*,\s*"name"\s*:\s*"SE\d*"')
+_WAVE_START = on_demand(rb'\s*"duration"\s*:\s*\d+\s*,\s*"name"\s*:\s*"SE\d*"')
 # Protobuf has no magic number. This is the first plane's length, its id if it has one, and the start of its name.
-_XPLANE_START = re.compile(rb"\n.{1,5}?(\x08.{1,10}?)?\x12.(/host:|/device:|Task Environment)", re.DOTALL)
-_EVENT = re.compile(rb'"ph"\s*:')
-_EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
-_LISTING = re.compile(rb'"code"\s*:\s*(\[\s*\[\s*"(;|[a-z]+_)|(null|\[\s*\])\s*,\s*"header")')
-_PLAIN_NAMES = re.compile(rb'[\w\[\]() .:%+",;\t-]*+')
+_XPLANE_START = on_demand(rb"\n.{1,5}?(\x08.{1,10}?)?\x12.(/host:|/device:|Task Environment)", re.DOTALL)
+_EVENT = on_demand(rb'"ph"\s*:')
+_EVENTS_KEY = on_demand(rb'"traceEvents"\s*:\s*\[')
+_LISTING = on_demand(rb'"code"\s*:\s*(\[\s*\[\s*"(;|[a-z]+_)|(null|\[\s*\])\s*,\s*"header")')
+_PLAIN_NAMES = on_demand(rb'[\w\[\]() .:%+",;\t-]*+')
 
 
 def shape_of(file: ProfileFile) -> Shape | None:

@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from gfxlens.patterns import on_demand
 from gfxlens.wording import figure
 
 Cell = str | float | None
@@ -68,7 +69,7 @@ Block = Heading | Paragraph | Prose | Table | Facts | Entry | Verbatim | Links
 Document = list[Block]
 
 # Control characters and the marks that reorder text, by which a name could rewrite the screen.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = on_demand("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:

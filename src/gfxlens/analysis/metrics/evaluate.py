@@ -1,8 +1,7 @@
 """One kernel's metrics from its counters."""
 
 from collections.abc import Mapping
-from math import isfinite
-from statistics import fmean
+from math import fsum, isfinite
 
 from msgspec import Struct
 
@@ -88,5 +87,5 @@ def _amount(metric: Metric, readings: _Readings, *, per_second: bool) -> float |
         if not per_second:
             return amount
         if all(key in readings.durations_ns for key in keys):
-            return amount / fmean(readings.durations_ns[key] for key in keys) * 1e9
+            return amount / (fsum(readings.durations_ns[key] for key in keys) / len(keys)) * 1e9
     return None

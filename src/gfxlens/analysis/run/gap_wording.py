@@ -1,11 +1,10 @@
 """How reports and findings describe a recurring gap."""
 
-import re
-
 from gfxlens.analysis.run.records import RecurringGap
+from gfxlens.patterns import on_demand
 from gfxlens.wording import count, duration
 
-_FOLDERS = re.compile(r"^.*/(?=[^/]+/[^/]+\(\d+\): )")
+_FOLDERS = on_demand(r"^.*/(?=[^/]+/[^/]+\(\d+\): )")
 
 
 def gap_sentence(gap: RecurringGap) -> str:

@@ -1,6 +1,5 @@
 """A grid has too few workgroups to reach most of the GPU."""
 
-import re
 from collections.abc import Iterator
 
 from gfxlens.analysis.models.records import LATENCY_NS, Shape
@@ -8,6 +7,7 @@ from gfxlens.analysis.models.shape_wording import shape_text
 from gfxlens.analysis.run.origins import origin_of
 from gfxlens.analysis.run.records import SHORT_KERNEL_NS, SHORTEST_KERNEL_NS, Launch
 from gfxlens.hardware.targets import constants_of
+from gfxlens.patterns import on_demand
 from gfxlens.rules.rule import Explanation, Finding, Rule, Stakes
 from gfxlens.rules.run import launch_overhead
 from gfxlens.rules.run.shape_advice import FOR_BATCH_NORM
@@ -35,7 +35,7 @@ _MOST_UNITS_USED = 0.5
 _LITTLE_NS, _BENCHMARKED_SHARE = 400_000, 0.25
 _MANY_CALLS = 5
 _COVERED_SHARE = 0.9
-_BY_CHANNEL = re.compile(r"batch_norm_(backward|collect_statistics)_kernel")  # ATen's Normalization.cuh
+_BY_CHANNEL = on_demand(r"batch_norm_(backward|collect_statistics)_kernel")  # ATen's Normalization.cuh
 _OVERLAPPING = 1.9  # kernels that run at once, on average
 
 

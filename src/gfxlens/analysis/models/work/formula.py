@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gfxlens.analysis.models.records import Certainty
 from gfxlens.analysis.models.work.call import Call
 from gfxlens.analysis.models.work.tensors import MisfitError
+from gfxlens.patterns import on_demand
 
 
 class Work(NamedTuple):
@@ -46,7 +47,7 @@ def formula(kind: str, *operators: str, **traits: bool) -> Callable[[Function], 
     """Registers a function for the operators whose whole name matches one of these patterns."""
 
     def register(function: Function) -> Function:
-        _FORMULAS.append((re.compile("|".join(operators)), Formula(kind, function, **traits)))
+        _FORMULAS.append((on_demand("|".join(operators)), Formula(kind, function, **traits)))
         return function
 
     return register
