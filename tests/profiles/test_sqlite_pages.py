@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from gfxlens.errors import InputError
 from gfxlens.files.finding import list_files
-from gfxlens.profiles import database
+from gfxlens.profiles import database, database_file
 from gfxlens.profiles.source import ProfileFile
 
 # Both sides of each length in which SQLite stores an integer or a row id.
@@ -33,7 +33,7 @@ def written(path, script, rows=(), page_bytes=512):
 
 
 def ours(path, *columns, **options):
-    with database.open_database(ProfileFile.of(list_files([path])[0][0])) as opened:
+    with database_file.open_database(ProfileFile.of(list_files([path])[0][0])) as opened:
         return opened.integers("t", {name: name for name in columns}, **options).rows()
 
 
@@ -74,6 +74,7 @@ def test_integers_among_texts_that_overflow(tmp_path_factory, rows, page_bytes):
         "update t set a = a << 20 where id % 7 = 0",
         "alter table t rename b to c; alter table t add b default 7; insert into t values (9000, 1, 2, 3)",
         "pragma auto_vacuum = full; vacuum",
+        "create index by_a on t (a); create unique index by_sum on t (a - b) where b < 0",
         "alter table t rename to u; create table t (ID int primary key, A, B); insert into t select -id, a, b from u",
         "drop table t; create table t (id integer primary key desc, a, b); insert into t values (7, 8, 9)",
         "alter table t rename to u; create table t (id, v as (a + 1), a, b); insert into t select * from u",
@@ -116,10 +117,10 @@ def test_another_type_is_refused(tmp_path, value):
     ("script", "cause"),
     [
         ("create table u (a)", "no such table: t"),
-        ("create table u (a); create view t as select a from u", "unknown schema"),
+        ("create table u (a); create view t as select a from u", "t is not a stored table"),
         ("create table t (b)", "no such column: a"),
         ("create table t (b, a as (b + 1))", "the column a is not stored"),
-        ("create table t (a primary key) without rowid", "unknown schema"),
+        ("create table t (a primary key) without rowid", "t was made WITHOUT ROWID"),
     ],
 )
 def test_another_schema_is_refused(tmp_path, script, cause):
@@ -151,3 +152,37 @@ def test_a_damaged_page_gives_an_error_or_what_sqlite_reads(tmp_path, monkeypatc
         else:
             assert read == sqlites(path, "nullif(a, '')", "nullif(b, '')")
     assert 50 < refused < 350
+
+
+def recurring(path, own, *shared, **options):
+    """The rows put together again, and how many distinct ones were kept."""
+    with database_file.open_database(ProfileFile.of(list_files([path])[0][0])) as opened:
+        rows, distinct = opened.recurring_integers("t", {own: own}, {name: name for name in shared}, **options)
+    return rows.hstack(distinct[rows["recurring"]]).drop("recurring").rows(), len(distinct)
+
+
+@given(
+    st.lists(st.tuples(*[st.none() | st.sampled_from([0, 1, 2, 255, 256, -1, 2**40, 2**63 - 1])] * 3), max_size=60),
+    st.sampled_from([0, 3, 600]),
+    st.sampled_from(["true", "t.a > 1", "false"]),
+)
+def test_recurring_columns_give_the_same_rows(tmp_path_factory, rows, text_bytes, where):
+    rows = [(a, b, "x" * (text_bytes * (at % 3)), at * 99, c) for at, (a, b, c) in enumerate(rows)]
+    path = written(tmp_path_factory.mktemp("db") / "t.db", "create table t (a, b, w, own, c)", rows)
+    assert recurring(path, "own", "a", "b", "c", where=where)[0] == sqlites(path, "own", "a", "b", "c", where=where)
+
+
+def test_recurring_columns_are_kept_once_in_each_batch(tmp_path, monkeypatch):
+    path = written(tmp_path / "t.db", MANY_ROWS + "update t set a = 1000 + id % 7, b = 1000 + id; vacuum")
+    assert recurring(path, "b", "a") == (sqlites(path, "b", "a"), 7)
+    monkeypatch.setattr(database, "_BATCH_BYTES", 10_000)
+    assert recurring(path, "b", "a")[0] == sqlites(path, "b", "a")
+
+
+@pytest.mark.parametrize("width", [40, 130, 300])
+def test_wide_tables(tmp_path, width):
+    """Past 127 bytes, a header's length takes two."""
+    names = [f"c{at}" for at in range(width)]
+    rows = [[2**62 + (at == row % width) for at in range(width)] for row in range(-3, 40)]
+    path = written(tmp_path / "t.db", f"create table t ({', '.join(names)})", rows, 4096)
+    assert ours(path, *names) == recurring(path, *names)[0] == sqlites(path, *names)

@@ -137,14 +137,23 @@ def test_host_activity_agrees_with_the_writers_views(two):
     assert PRIVATE not in repr([profile.gpus, profile.symbols, profile.notes, profile.sources])
 
 
-def test_processes_that_share_tables(two):
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le"])
+def test_processes_that_share_tables(two, encoding):
     expected = read(two)
     views = query(two, "select name from sqlite_master where type = 'view' and name like 'rocpd%'")
     script = "pragma legacy_alter_table = on;"
     for (name,) in views:
         script += f"create table copy as select * from {name}; drop view {name}; alter table copy rename to {name};"
         script += f"drop table {name}{suffix(0)}; drop table {name}{suffix(1)};"
-    assert_same(read(change(two, f"begin; {script} commit")), expected)
+    with closing(sqlite3.connect(change(two, f"begin; {script} commit"))) as shared:
+        tables = shared.execute("select name, sql from sqlite_master where type = 'table' and name like 'rocpd%'")
+        with closing(sqlite3.connect(path := two.with_name("encoded.db"))) as encoded, encoded:
+            encoded.execute(f"pragma encoding = '{encoding}'")
+            for name, definition in tables.fetchall():
+                encoded.execute(definition)
+                for row in shared.execute(f"select * from {name}"):
+                    encoded.execute(f"insert into {name} values ({', '.join('?' * len(row))})", row)
+    assert_same(read(path), expected)
 
 
 def test_equal_process_ids_stay_apart(shared, runs, tmp_path):

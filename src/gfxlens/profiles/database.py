@@ -1,33 +1,49 @@
-"""Reads a profiler's SQLite database into frames, and leaves the file and its folder as they are."""
+"""Reads a profiler's SQLite database into frames."""
 
-import shutil
 import sqlite3
-import struct
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from pathlib import Path
 from threading import Lock
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from gfxlens.files.confinement import is_confined, watch
 from gfxlens.profiles.profile import Schema
-from gfxlens.profiles.source import ProfileFile
-from gfxlens.profiles.sqlite_pages import Bytes, Column, Flags, Integers, Pages, require_order
-from gfxlens.wording import size
+from gfxlens.profiles.sqlite_pages import Pages, require_order
+from gfxlens.profiles.sqlite_records import Bytes, Column, Flags, Integers, Records
 
-# https://sqlite.org/fileformat.html: page size, change counter, page count, and the change that the count is valid for.
-_HEADER = struct.Struct(">16xH6xII60xI4x")
-_JOURNAL_MODE = slice(18, 20)
-_ROLLBACK_JOURNAL = b"\1\1"
 _BATCH_BYTES = 4 << 20
 _MOST_THREADS = 4
+_ROW_ID_IN_INDEX = "(select 1 from pragma_index_xinfo(l.name) where cid = -1)"
+T = TypeVar("T")
+_Batch = dict[str, Column]
+
+
+class Recurring(NamedTuple):
+    """A table in which some columns keep repeating their values, and are held once."""
+
+    rows: pl.DataFrame
+    """The other columns, and `recurring`, the index of a row of `distinct`."""
+    distinct: pl.DataFrame
+    """Its rows may still repeat, though far less often."""
+
+
+class _Stored(NamedTuple):
+    """Some columns of a table."""
+
+    table: str
+    names: Mapping[str, str]
+    """The stored name, by the new one."""
+    positions: dict[str, int | None]
+    """In the table's records, by stored name. A primary key that needs no index is the row's id, and has none."""
+
+    @property
+    def fields(self) -> set[int]:
+        return {position for position in self.positions.values() if position is not None}
 
 
 def quoted(name: str) -> str:
@@ -74,116 +90,109 @@ class Database:
 
         `where` calls the table `t`. It costs a Python object for each row, which nothing else here does.
         """
-        stored = list(dict.fromkeys(columns.values()))
-        query = f"select {', '.join(map(quoted, stored))} from {quoted(table)} t"
-        self.rows(f"{query} where t.rowid is null")  # SQLite names what the schema lacks
+        stored = self._stored(table, columns)
+        frames = self._batches(table, stored.fields, where, lambda rows: finish(_frame(self._read(stored, rows))))
+        return pl.concat(frames, rechunk=True)
+
+    def recurring_integers(
+        self, table: str, columns: Mapping[str, str], recurring: Mapping[str, str], *, where: str | None = None
+    ) -> Recurring:
+        """Like `integers`. The `recurring` columns are decoded only for the rows in which they differ."""
+        own, shared = self._stored(table, columns), self._stored(table, recurring)
+        if None in shared.positions.values():
+            raise sqlite3.OperationalError(f"{table} has another primary key")
+
+        def batch(records: Records) -> tuple[_Batch, NDArray[np.uint32], _Batch]:
+            groups = records.alike(shared.fields)
+            examples = self._read(shared, records.only(groups.examples))
+            return self._read(own, records), groups.of_row.astype(np.uint32), examples
+
+        rows, groups, examples = zip(*self._batches(table, own.fields | shared.fields, where, batch), strict=True)
+        earlier = 0
+        for numbers, columns_of_examples in zip(groups, examples, strict=True):
+            numbers += earlier
+            earlier += len(next(iter(columns_of_examples.values())).values)
+        joined = _joined(rows) | {"recurring": Column(np.concatenate(groups), None)}
+        return Recurring(_frame(joined), _frame(_joined(examples)))
+
+    def _batches(self, table: str, positions: set[int], where: str | None, read: Callable[[Records], T]) -> list[T]:
         listed = "select rootpage from sqlite_master where type = 'table' and name = ? collate nocase and rootpage"
         if not (roots := self.checked(tuple[int], listed, table)):
             raise sqlite3.OperationalError(f"{table} is not a stored table")
-        positions = self._positions(table, stored)
 
-        def batch(leaves: Integers) -> tuple[Integers, pl.DataFrame]:
-            rows = self._pages.rows(leaves, {position for position in positions if position is not None})
-            ids = Column(rows.ids, np.zeros(len(rows.ids), np.bool_))
-            read = [ids if position is None else rows.columns[position] for position in positions]
-            if rows.is_unusual.any():
-                self._ask_for(query, rows.ids, rows.is_unusual, read)
-            frame = pl.DataFrame([_series(name, read[stored.index(column)]) for name, column in columns.items()])
-            if where and len(frame):
+        def batch(leaves: Integers) -> tuple[Integers, T]:
+            records = self._pages.records(leaves, positions)
+            ids = records.ids
+            if where and len(ids):
                 kept = f"select t.rowid from {quoted(table)} t where t.rowid between ? and ? and {where}"
-                frame = frame.filter(np.isin(rows.ids, self.rows(kept, int(rows.ids[0]), int(rows.ids[-1]))))
-            return np.append(rows.ids[:1], rows.ids[1:][-1:]), finish(frame)
+                records = records.only(np.isin(ids, self.rows(kept, int(ids[0]), int(ids[-1]))))
+            return np.append(ids[:1], ids[1:][-1:]), read(records)
 
         leaves, step = self._pages.leaves(roots[0][0]), max(_BATCH_BYTES // self._pages.page_bytes, 1)
         batches = [leaves[start : start + step] for start in range(0, len(leaves), step)]
-        with ThreadPoolExecutor(min(_MOST_THREADS, pl.thread_pool_size())) as pool:
-            outer_ids, frames = zip(*(pool.map if len(batches) > 1 else map)(batch, batches), strict=True)
+        with ThreadPoolExecutor(threads := min(_MOST_THREADS, pl.thread_pool_size(), len(batches))) as pool:
+            outer_ids, results = zip(*(pool.map if threads > 1 else map)(batch, batches), strict=True)
         require_order(np.concatenate(outer_ids))
-        return pl.concat(list[pl.DataFrame](frames), rechunk=True)
+        return list(results)
 
-    def _positions(self, table: str, columns: list[str]) -> list[int | None]:
-        """In the table's records. A primary key that needs no index is the row's id, and has none."""
+    def _stored(self, table: str, names: Mapping[str, str]) -> _Stored:
+        columns = list(names.values())
+        self.rows(f"{_query(table, columns)} limit 0")  # SQLite names what the schema lacks
+        # Only in a table without row ids does the primary key's index hold none.
+        if self.rows("select 1 from pragma_index_list(?) l where not exists " + _ROW_ID_IN_INDEX, table):
+            raise sqlite3.OperationalError(f"{table} was made WITHOUT ROWID, which no profiler does")
         listed = self.rows("select lower(name), pk from pragma_table_xinfo(?) where hidden != 2", table)  # 2: computed
         has_key_index = self.rows("select 1 from pragma_index_list(?) where origin = 'pk'", table)
         positions = {name: None if is_key and not has_key_index else at for at, (name, is_key) in enumerate(listed)}
         if missing := [column for column in columns if column.lower() not in positions]:
             raise sqlite3.OperationalError(f"the column {missing[0]} is not stored")
-        return [positions[column.lower()] for column in columns]
+        return _Stored(table, names, {column: positions[column.lower()] for column in columns})
 
-    def _ask_for(self, query: str, ids: Integers, is_wanted: Flags, columns: list[Column]) -> None:
-        """Fills in those rows as SQLite reads them."""
-        query += " where t.rowid in (select value from json_each(?)) order by t.rowid"
+    def _read(self, stored: _Stored, records: Records) -> _Batch:
+        columns = {
+            name: Column(records.ids, None) if position is None else records.column(position)
+            for name, position in stored.positions.items()
+        }
+        if records.is_unusual.any():
+            columns = self._ask_for(stored.table, records.ids, records.is_unusual, columns)
+        return {name: columns[column] for name, column in stored.names.items()}
+
+    def _ask_for(self, table: str, ids: Integers, is_wanted: Flags, columns: _Batch) -> _Batch:
+        """With those rows as SQLite reads them."""
+        query = f"{_query(table, columns)} where t.rowid in (select value from json_each(?)) order by t.rowid"
         rows = self.checked(tuple[int | Literal[""] | None, ...], query, str(ids[is_wanted].tolist()))
         if len(rows) != is_wanted.sum():
             raise sqlite3.DatabaseError("a table's pages do not agree on where its rows are")
-        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
-            column.values[is_wanted] = [value or 0 for value in values]
-            column.is_null[is_wanted] = [value in (None, "") for value in values]
+        mended = {}
+        for (name, column), asked in zip(columns.items(), zip(*rows, strict=True), strict=True):
+            values, is_null = column.values, column.nulls()
+            values[is_wanted] = [value or 0 for value in asked]
+            is_null[is_wanted] = [value in (None, "") for value in asked]
+            mended[name] = Column(values, is_null)
+        return mended
 
 
-@contextmanager
-def open_database(file: ProfileFile) -> Iterator[Database]:
-    """What goes wrong with the data while it is open becomes an InputError."""
-    try:
-        with ExitStack() as stack:
-            yield _opened(file, stack)
-    except sqlite3.OperationalError as error:
-        raise file.error(f"the database is damaged or has an unknown schema: {error}") from error
-    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-        raise file.error(f"the database is corrupt: {error}") from error
-    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError, msgspec.ValidationError) as error:
-        raise file.error("the database is corrupt: a value has the wrong type or is out of range") from error
-    except OSError as error:
-        raise file.error(f"cannot be read: {error}") from error
+def _query(table: str, columns: Iterable[str]) -> str:
+    return f"select {', '.join(map(quoted, columns))} from {quoted(table)} t"
 
 
-def _opened(file: ProfileFile, stack: ExitStack) -> Database:
-    def connect(uri: str) -> sqlite3.Connection:
-        connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True, check_same_thread=False)))
-        if is_confined():
-            connection.execute("pragma temp_store = memory")  # or a big sort would spill to a file
-        return connection
-
-    if file.is_gzipped:
-        unpacked = file.read()
-        content = unpacked if isinstance(unpacked, bytearray) else bytearray(unpacked)
-        _require_whole(file, len(content))
-        content[_JOURNAL_MODE] = _ROLLBACK_JOURNAL  # a database in memory cannot be in WAL mode
-        connection = connect(":memory:")
-        connection.deserialize(content)
-        return Database(connection, lambda: np.frombuffer(content, np.uint8))
-
-    path = file.path.resolve()
-    logs = [log for end in ("-wal", "-journal") if watch(log := Path(f"{path}{end}")).is_file() and log.stat().st_size]
-    if logs:  # the writer did not finish, and SQLite has to write in order to recover what it committed
-        if is_confined():
-            raise file.error(
-                f"its writer did not finish, and recovering {logs[0].name} needs a write, which this server never "
-                "does; once the profiler has ended, run `sqlite3 FILE 'pragma quick_check'`, or use `gfxlens analyze`"
-            )
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        for part in (path, *logs):
-            shutil.copyfile(part, folder / part.name)
-        connection = connect((folder / path.name).as_uri())
-        connection.execute("pragma wal_checkpoint")  # the pages are read from the main file
-        return Database(connection, partial(np.memmap, folder / path.name, mode="r"))
-
-    _require_whole(file, file.file.size_bytes)
-    # Without `immutable`, even a read-only connection creates two files beside a database in WAL mode.
-    return Database(connect(f"{path.as_uri()}?mode=ro&immutable=1"), partial(np.memmap, path, mode="r"))
+def _joined(batches: Sequence[_Batch]) -> _Batch:
+    """The batches are emptied, to free their memory."""
+    joined = {}
+    for name in list(batches[0]):
+        parts = [batch.pop(name) for batch in batches]
+        has_nulls = any(part.is_null is not None for part in parts)
+        is_null = np.concatenate([part.nulls() for part in parts]) if has_nulls else None
+        joined[name] = Column(np.concatenate([part.values for part in parts]), is_null)
+    return joined
 
 
-def _require_whole(file: ProfileFile, size_bytes: int) -> None:
-    if len(file.head) < _HEADER.size:
-        raise file.error("cut off: the database ends within its header")
-    page_bytes, change, pages, counted_at = _HEADER.unpack_from(file.head)
-    whole_bytes = pages * (65536 if page_bytes == 1 else page_bytes)
-    if change == counted_at and size_bytes < whole_bytes:
-        raise file.error(
-            f"cut off: the database lacks the last {size(whole_bytes - size_bytes)} of {size(whole_bytes)}"
-        )
+def _frame(columns: _Batch) -> pl.DataFrame:
+    return pl.DataFrame([_series(name, column) for name, column in columns.items()])
 
 
 def _series(name: str, column: Column) -> pl.Series:
     series = pl.Series(name, column.values)
-    return series.set(pl.Series(column.is_null), None) if column.is_null.any() else series
+    return (
+        series.set(pl.Series(column.is_null), None) if column.is_null is not None and column.is_null.any() else series
+    )

@@ -15,8 +15,11 @@ KNOWN_TIMES = pl.when(IS_TIMED).then(pl.col("start_ns", "duration_ns"))
 
 def with_duration(spans: pl.DataFrame) -> pl.DataFrame:
     """In place of `end_ns`. An end before the start leaves it unknown, since the difference might wrap around."""
-    start, end = pl.col("start_ns"), pl.col("end_ns")
-    return spans.select(pl.exclude("end_ns"), duration_ns=pl.when(end >= start).then(end - start))
+    start, end = spans["start_ns"], spans["end_ns"]
+    duration = (end - start).alias("duration_ns")
+    if (is_reversed := end < start).any():
+        duration = duration.set(is_reversed.fill_null(False), None)
+    return spans.drop("end_ns").hstack([duration])
 
 
 def untimed_notes(dispatches: pl.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gfxlens.profiles.database import Database, quoted
+from gfxlens.profiles.database import Database, Recurring, quoted
 from gfxlens.profiles.launches import with_duration
 
 DISPATCH_TABLE = "rocpd_kernel_dispatch"
@@ -49,7 +49,9 @@ class Process(NamedTuple):
         return self.database.has_rows(f"rocpd_{name}{self.suffix}")
 
     def owns(self, alias: str) -> str:
-        return f"{alias}.guid = cast(x'{self.guid.encode().hex()}' as text)" if self.shares_tables else "true"
+        """By code points, which need no quoting and mean the same in a database of any encoding."""
+        points = ", ".join(str(ord(letter)) for letter in self.guid)
+        return f"{alias}.guid = char({points})" if self.shares_tables else "true"
 
     def join(self, table: str, alias: str, key: str) -> str:
         return f" left join {self.table(table)} {alias} on {alias}.id = t.{key} and {self.owns(alias)}"
@@ -94,17 +96,33 @@ class Spans:
 
     def __init__(self, process: Process) -> None:
         self._process = process
+        self._where = process.owns("t") if process.shares_tables else None
         self._linked: dict[str, pl.DataFrame] = {}
 
     def read(
         self, table: str, columns: Mapping[str, str], finish: Callable[[pl.DataFrame], pl.DataFrame]
     ) -> pl.DataFrame:
         """`columns` are written as in SQL, `alias.column`. Each batch also has its start, duration and thread."""
+        own, joined = self._links(table, {**self._process.span, **columns})
+        return self._integers(table, own, lambda batch: finish(with_duration(joined(batch))))
+
+    def read_recurring(self, table: str, columns: Mapping[str, str], recurring: Mapping[str, str]) -> Recurring:
+        """The same where some columns recur, which the thread must be among."""
+        span = {name: source for name, source in self._process.span.items() if name not in recurring}
+        (own, joined), (shared, joined_shared) = self._links(table, {**span, **columns}), self._links(table, recurring)
+        stored = f"rocpd_{table}{self._process.suffix}"
+        rows, distinct = self._process.database.recurring_integers(stored, own, shared, where=self._where)
+        return Recurring(with_duration(joined(rows)), joined_shared(distinct))
+
+    def _links(
+        self, table: str, columns: Mapping[str, str]
+    ) -> tuple[dict[str, str], Callable[[pl.DataFrame], pl.DataFrame]]:
+        """What to read of the table itself, and a function that adds the columns of other tables to that."""
         links, by_alias = self._process.links, dict[str, dict[str, str]]()
-        for name, source in {**self._process.span, **columns}.items():
+        for name, source in columns.items():
             alias, _, column = source.partition(".")
             by_alias.setdefault(alias, {})[name] = column
-        own = by_alias.pop("t") | {alias: links[alias].key for alias in by_alias}
+        own = by_alias.pop("t", {}) | {alias: links[alias].key for alias in by_alias}
         is_needed = self._process.has_rows(table)
         linked = {alias: self._by_id(links[alias], is_needed=is_needed) for alias in by_alias}
 
@@ -112,9 +130,9 @@ class Spans:
             for alias, frame in linked.items():
                 rows = _rows_of(batch[alias], frame["id"])
                 batch = batch.hstack([frame[column][rows].alias(name) for name, column in by_alias[alias].items()])
-            return finish(with_duration(batch))
+            return batch
 
-        return self._integers(table, own, joined)
+        return own, joined
 
     def _by_id(self, link: _Link, *, is_needed: bool) -> pl.DataFrame:
         columns = ("id", *link.columns)
@@ -128,9 +146,9 @@ class Spans:
     def _integers(
         self, table: str, columns: Mapping[str, str], finish: Callable[[pl.DataFrame], pl.DataFrame]
     ) -> pl.DataFrame:
-        process = self._process
-        where = process.owns("t") if process.shares_tables else None
-        return process.database.integers(f"rocpd_{table}{process.suffix}", columns, finish, where=where)
+        return self._process.database.integers(
+            f"rocpd_{table}{self._process.suffix}", columns, finish, where=self._where
+        )
 
 
 def _rows_of(keys: pl.Series, sorted_ids: pl.Series) -> pl.Series:

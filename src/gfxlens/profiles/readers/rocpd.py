@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from gfxlens.profiles import launches
 from gfxlens.profiles.counters import MEANS
-from gfxlens.profiles.database import open_database
+from gfxlens.profiles.database import Recurring
+from gfxlens.profiles.database_file import open_database
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
 from gfxlens.profiles.rocpd_passes import Recording, combine
 from gfxlens.profiles.rocpd_tables import DISPATCH_TABLE, Process, Spans, processes_in
@@ -105,7 +106,7 @@ def _recording(process: Process, gpu_of_agent: dict[int, int]) -> Recording:
     kernels = _kernels(process, distinct["kernel"].unique().drop_nulls().to_list())
     described = _described(distinct, kernels, gpu_of_agent)
     times = in_order(times)  # now, while the rows are narrow
-    dispatches = times.join(described, on="launch", how="left", maintain_order="left")
+    dispatches = times.hstack(described[times["recurring"]])
     return Recording(
         kernels=kernels,
         dispatches=conform(DISPATCHES, dispatches.with_columns(process=pl.lit(process.number))),
@@ -116,8 +117,8 @@ def _recording(process: Process, gpu_of_agent: dict[int, int]) -> Recording:
     )
 
 
-def _dispatches(process: Process, spans: Spans) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The times of each, and the rest of each distinct `launch`, of which there are few. That is a 64-bit hash."""
+def _dispatches(process: Process, spans: Spans) -> Recurring:
+    """The times of each, and the rest of each distinct launch, of which there are few."""
     launch = {
         **{f"{name}_size_{axis}": f"t.{name}_size_{axis}" for name in ("grid", "workgroup") for axis in "xyz"},
         "thread": process.span["thread"],
@@ -127,28 +128,22 @@ def _dispatches(process: Process, spans: Spans) -> tuple[pl.DataFrame, pl.DataFr
         "scratch_bytes": "t.private_segment_size",
     }
     caller = {"correlation": _CORRELATION} if process.has_rows("region") else {}  # or there is no call to find
-    distinct = []
-
-    def finish(batch: pl.DataFrame) -> pl.DataFrame:
-        launched = batch.select(*launch)
-        key = launched.hash_rows().alias("launch")
-        distinct.append(launched.hstack([key])[key.arg_unique()])
-        return batch.select(launches.KNOWN_TIMES, *caller, key).cast({"duration_ns": pl.Float64})
-
-    return spans.read("kernel_dispatch", launch | caller, finish), pl.concat(distinct).unique("launch")
+    rows, distinct = spans.read_recurring("kernel_dispatch", caller, launch)
+    if not rows.select(launches.IS_TIMED.all(ignore_nulls=False)).item():
+        rows = rows.with_columns(launches.KNOWN_TIMES)
+    durations = rows["duration_ns"].cast(pl.Float64)
+    return Recurring(rows.select("start_ns", *caller, "recurring").hstack([durations]), distinct)
 
 
 def _described(distinct: pl.DataFrame, kernels: pl.DataFrame, gpu_of_agent: dict[int, int]) -> pl.DataFrame:
     grid, threads = ([pl.col(f"{name}_size_{axis}") for axis in "xyz"] for name in ("grid", "workgroup"))
-    described = distinct.join(kernels.unique("kernel"), on="kernel", how="left").with_columns(
+    described = distinct.join(kernels.unique("kernel"), on="kernel", how="left", maintain_order="left").with_columns(
         workgroups=launches.workgroups(grid, threads),
         workgroup_size=threads[0] * threads[1] * threads[2],
         workgroup_shape=packed_shape(threads),
         gpu=_gpu("agent", gpu_of_agent),
     )
-    return described.select(
-        "launch", *(pl.col(name).cast(kind) for name, kind in DISPATCHES.items() if name in described)
-    )
+    return described.select(pl.col(name).cast(kind) for name, kind in DISPATCHES.items() if name in described)
 
 
 def _kernels(process: Process, ran: list[int]) -> pl.DataFrame:

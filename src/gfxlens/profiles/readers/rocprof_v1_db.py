@@ -4,7 +4,8 @@ import polars as pl
 
 from gfxlens.profiles.counters import MEANS, by_kernel
 from gfxlens.profiles.csv_companions import Companions
-from gfxlens.profiles.database import Database, open_database, quoted
+from gfxlens.profiles.database import Database, quoted
+from gfxlens.profiles.database_file import open_database
 from gfxlens.profiles.profile import Profile
 from gfxlens.profiles.rocprof_v1 import CALL, KERNEL, OPERATION, counter_columns, profile_of, schema_of, timed
 from gfxlens.profiles.source import ProfileFile

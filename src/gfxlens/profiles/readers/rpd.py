@@ -3,7 +3,8 @@
 import polars as pl
 
 from gfxlens.profiles import launches
-from gfxlens.profiles.database import Database, open_database
+from gfxlens.profiles.database import Database
+from gfxlens.profiles.database_file import open_database
 from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
 from gfxlens.profiles.source import ProfileFile
 from gfxlens.profiles.workgroup_shapes import packed_shape
