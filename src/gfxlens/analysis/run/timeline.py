@@ -45,12 +45,17 @@ def build_timeline(profile: Profile, marked: MarkedSteps) -> tuple[Timeline, lis
     if timeline.short_run and (device := profile.gpus[gpus[0]].device):
         timeline.short_run.launch_latency_ns = device.launch_latency_ns
     timeline.copies = parts(activity.select("name", "duration_ns", "kind").filter(pl.col("kind") == COPY))
+    if len(profile.api_calls):
+        _add_allocations(timeline, profile)
+    return timeline, with_gaps
+
+
+def _add_allocations(timeline: Timeline, profile: Profile) -> None:
     first, last = profile.dispatches.select(pl.col("start_ns").min(), END.max()).row(0)
     is_allocating = Names(profile.api_calls["name"]).matching(f"{kinds.ALLOCATING}|{kinds.FREEING}")
     calls = profile.api_calls.filter(is_allocating, pl.col("start_ns").is_between(first, last))
     timeline.allocations = parts(calls)
     timeline.allocating_ns = _share_in_calls(calls, first, last) * timeline.total("wall") if len(calls) else 0
-    return timeline, with_gaps
 
 
 def _add_gaps(timeline: Timeline, split: TimeSplit, activity: pl.DataFrame) -> None:
@@ -102,6 +107,8 @@ def _activity(profile: Profile, marked: MarkedSteps) -> pl.DataFrame:
     columns = ["name", "start_ns", "duration_ns", "gpu", "process"]
     host = ["thread", "launched_ns"] if len(profile.api_calls) else ["thread"]
     kernels = profile.dispatches.select(*columns, *host, marked.of_dispatch, kind=kind)
+    if profile.copies.is_empty():
+        return timed(kernels)
     copies = profile.copies.select(*columns, kind=pl.lit(COPY, pl.UInt8))
     copies = copies.filter(pl.col("gpu").is_in(kernels["gpu"].unique().to_list()))
     return timed(pl.concat([kernels, copies], how="diagonal"))
@@ -115,7 +122,7 @@ def _split(activity: pl.DataFrame, gpu: Gpu) -> tuple[TimeSplit, pl.DataFrame]:
     wall_ns, idle_ns = int(ends.max() - starts[0]), int(gaps.sum())
 
     def covered_ns(counts: NDArray[np.bool_]) -> int:
-        return wall_ns - idle_ns if counts.all() else covered(starts[counts], ends[counts])
+        return wall_ns - idle_ns if counts.all() else covered(starts, np.where(counts, ends, starts))
 
     compute_ns = covered_ns(kind == COMPUTE)
     kernels_ns = covered_ns(kind <= COMMUNICATION) if COMMUNICATION in kind else compute_ns
