@@ -48,6 +48,17 @@ assert list(ordered_map(lambda job: job + job, jobs)) == [job + job for job in j
 """)
 
 
+def test_buffers_travel_beside_the_pickle():
+    """More of them than one `writev` takes, some empty and one bigger than a pipe."""
+    in_workers("""
+from pickle import PickleBuffer
+texts = [bytes([number % 256]) * (number % 7) for number in range(3000)] + [b"x" * (3 << 20), b""]
+jobs = [list(map(PickleBuffer, texts))] * 4
+for answer in ordered_map(lambda job: [PickleBuffer(bytes(buffer)[::-1]) for buffer in job], jobs):
+    assert list(map(bytes, answer)) == texts
+""")
+
+
 def test_an_error_comes_in_its_turn():
     in_workers("""
 results = ordered_map(lambda job: time.sleep(job / 10) or 2 // job, [2, 1, 0, 1])

@@ -13,24 +13,33 @@ import signal
 import struct
 import time
 import traceback
+from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from io import BytesIO, FileIO
+from io import FileIO
+from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
 from gfxlens import progress, signals
 from gfxlens.errors import GfxlensError
 from gfxlens.heap import keep_freed_memory
 
-_HEADER = struct.Struct("QQ")  # the number of the job, and the length of what follows
+_HEADER = struct.Struct("QQ")  # the number of the job, and how many parts follow
+_LENGTH = "Q"
 _PIPE_BYTES = 1 << 20  # the default of fs.pipe-max-size. With the usual 64 kB, each side would often wait for the other
+_MOST_PARTS_AT_ONCE = 1024  # UIO_MAXIOV in linux/uio.h
 _PR_SET_PDEATHSIG = 1  # linux/prctl.h
 
 
 class _Message(NamedTuple):
     job: int
-    content: bytearray
+    parts: list[bytearray]
+    """A pickle, and the buffers that it refers to. Within it, each would be copied twice more."""
+
+    def value(self) -> Any:
+        return pickle.loads(self.parts[0], buffers=self.parts[1:])
 
 
 class _Pool:
@@ -46,7 +55,8 @@ class _Pool:
             self._sent += 1
             while unsent:
                 self._listen(until_room=True)
-                unsent = unsent[self._jobs.write(unsent) or 0 :]
+                with suppress(BlockingIOError):
+                    _write_some(self._jobs, unsent)
             while self._taken in self._arrived or self._sent - self._taken >= most_under_way:
                 yield self._take()
         while self._taken < self._sent:
@@ -71,7 +81,7 @@ class _Pool:
         for number in self._answers.keys() & dict(events.poll()):
             if (message := _receive(self._answers[number])) is None:
                 raise GfxlensError("a worker was killed, probably for lack of memory; try GFXLENS_JOBS=1")
-            self._arrived[message.job] = pickle.loads(message.content)
+            self._arrived[message.job] = message.value()
 
 
 def forked_map(function: Callable[[Any], Any], jobs: Iterable[Any], workers: int, most_under_way: int) -> Iterator[Any]:
@@ -102,29 +112,38 @@ def _pipe() -> Iterator[tuple[FileIO, FileIO]]:
         yield source, sink
 
 
-def _packed(job: int, value: object) -> memoryview:
-    stream = BytesIO()
-    stream.seek(_HEADER.size)
-    pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
-    message = stream.getbuffer()
-    _HEADER.pack_into(message, 0, job, len(message) - _HEADER.size)
-    return message
+def _packed(job: int, value: object) -> deque[memoryview]:
+    buffers: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
+    parts = [memoryview(pickled), *(buffer.raw() for buffer in buffers)]
+    return deque([memoryview(_HEADER.pack(job, len(parts)) + array(_LENGTH, map(len, parts))), *parts])
+
+
+def _write_some(pipe: FileIO, unsent: deque[memoryview]) -> None:
+    written_bytes = os.writev(pipe.fileno(), list(islice(unsent, _MOST_PARTS_AT_ONCE)))
+    while unsent and written_bytes >= len(unsent[0]):
+        written_bytes -= len(unsent.popleft())
+    if unsent:
+        unsent[0] = unsent[0][written_bytes:]
 
 
 def _receive(pipe: FileIO) -> _Message | None:
     """None if the other end has been closed."""
-    if (header := _read(pipe, _HEADER.size)) is None:
+    try:
+        job, parts = _HEADER.unpack(_read(pipe, _HEADER.size))
+        lengths_bytes = array(_LENGTH, _read(pipe, parts * struct.calcsize(_LENGTH)))
+        return _Message(job, [_read(pipe, length_bytes) for length_bytes in lengths_bytes])
+    except EOFError:
         return None
-    job, length_bytes = _HEADER.unpack(header)
-    content = _read(pipe, length_bytes)
-    return None if content is None else _Message(job, content)
 
 
-def _read(pipe: FileIO, length_bytes: int) -> bytearray | None:
+def _read(pipe: FileIO, length_bytes: int) -> bytearray:
     unread = memoryview(content := bytearray(length_bytes))
     while unread and (read_bytes := pipe.readinto(unread)):
         unread = unread[read_bytes:]
-    return None if unread else content
+    if unread:
+        raise EOFError
+    return content
 
 
 def _stop(children: dict[int, FileIO], job_sink: FileIO) -> None:
@@ -168,12 +187,12 @@ def _serve(function: Callable[[Any], Any], jobs: FileIO, turns: tuple[FileIO, Fi
             return
         unsent = signals.unwinding(partial(_answer, function, message))
         while unsent:
-            unsent = unsent[answers.write(unsent) :]
+            _write_some(answers, unsent)
 
 
-def _answer(function: Callable[[Any], Any], message: _Message) -> memoryview:
+def _answer(function: Callable[[Any], Any], message: _Message) -> deque[memoryview]:
     try:
-        return _packed(message.job, (function(pickle.loads(message.content)), None))
+        return _packed(message.job, (function(message.value()), None))
     except BaseException as error:  # a panic in Polars is no Exception
         if signals.is_ending():
             raise

@@ -140,7 +140,10 @@ def _what_may_have_run(selection: Selection, recorded: "Recorded | None", *, has
 
 
 def _read_binaries(sources: Sources, wanted: Selection, inspect: Inspector | None) -> Inventory:
-    return take_inventory(sources, wanted.targets, partial(_visit, selection=wanted, inspect=inspect))
+    visit = partial(_visit, selection=wanted, inspect=inspect)
+    return take_inventory(
+        sources, wanted.targets, visit if inspect or wanted.workgroup_size or wanted.launched else None
+    )
 
 
 def _visit(programs: list[Chosen], selection: Selection, inspect: Inspector | None) -> list[list[Inspection | None]]:

@@ -61,11 +61,21 @@ class UnpackBudget(Struct):
     left_bytes: int
 
 
+class StoredFile(Struct):
+    """Shared by the blobs that lie in it, so that a worker opens it once for each job."""
+
+    path: Path
+    reopened: "Blob | None" = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredFile, (self.path.absolute(),)
+
+
 class Blob(Struct, frozen=True):
     place: Place
     data: memoryview
     budget: UnpackBudget = field(default_factory=lambda: UnpackBudget(FREE_UNPACKED_BYTES))
-    mapped: tuple[Path, int] | None = None
+    mapped: tuple[StoredFile, int] | None = None
     """The file and offset, if the bytes lie on disk as they are."""
     sidecar: bytes | None = None
     """The JSON file of the same name, in which Triton keeps the LDS size."""
@@ -82,11 +92,12 @@ class Blob(Struct, frozen=True):
             if getattr(error, "errno", None) == errno.ENOMEM:  # no fault of the file's, so it must not be skipped
                 raise MemoryError from error
             raise InputError(place.source, getattr(error, "strerror", None) or str(error)) from error
-        return cls(place, data, UnpackBudget(FREE_UNPACKED_BYTES + MAX_UNPACK_RATIO * len(data)), (path, 0))
+        budget = UnpackBudget(FREE_UNPACKED_BYTES + MAX_UNPACK_RATIO * len(data))
+        return cls(place, data, budget, (StoredFile(path), 0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sends a worker the file position, not the bytes, where there is one."""
-        content = (self.mapped[0].absolute(), self.mapped[1], len(self.data)) if self.mapped else bytes(self.data)
+        content = (*self.mapped, len(self.data)) if self.mapped else bytes(self.data)
         return _revive, (self.place, content, self.sidecar)
 
     def __len__(self) -> int:
@@ -138,11 +149,13 @@ class Blob(Struct, frozen=True):
             self.data.obj.madvise(mmap.MADV_DONTNEED)
 
 
-def _revive(place: Place, content: bytes | tuple[Path, int, int], sidecar: bytes | None) -> Blob:
+def _revive(place: Place, content: bytes | tuple[StoredFile, int, int], sidecar: bytes | None) -> Blob:
     if isinstance(content, bytes):
         return Blob(place, memoryview(content), sidecar=sidecar)
-    path, offset, length = content
-    return replace(Blob.from_file(path, place).part(offset, length, "the code object"), sidecar=sidecar)
+    file, offset, length = content
+    if file.reopened is None:
+        file.reopened = Blob.from_file(file.path, place)
+    return replace(file.reopened, place=place, sidecar=sidecar).part(offset, length, "the code object")
 
 
 def text_at(table: bytes, offset: int) -> str:

@@ -192,7 +192,7 @@ def _archive_damage(blob: Blob) -> Iterator[str]:
 def _zip_damage(blob: Blob) -> Iterator[str]:
     """The reader unpacks only the members that start like a binary."""
     is_whole_file = blob.mapped and blob.mapped[1] == 0
-    with zipfile.ZipFile(blob.mapped[0] if blob.mapped and is_whole_file else io.BytesIO(blob.data)) as archive:
+    with zipfile.ZipFile(blob.mapped[0].path if blob.mapped and is_whole_file else io.BytesIO(blob.data)) as archive:
         for member in archive.infolist():
             if not member.filename.endswith("/") and names.is_binary_name(Path(member.filename)):
                 with archive.open(member) as stream:

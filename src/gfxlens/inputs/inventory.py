@@ -3,9 +3,11 @@
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from pickle import PickleBuffer
+from typing import Any, NamedTuple, SupportsIndex
 
 from msgspec import Struct, json
+from msgspec.structs import astuple
 
 from gfxlens import progress
 from gfxlens.binaries.blob import Blob, Place, Skipped
@@ -23,6 +25,7 @@ from gfxlens.wording import listing
 from gfxlens.workers import batches, ordered_map
 
 _BATCH_BYTES = 6 << 20
+_BUFFERS_PROTOCOL = 5  # PEP 574
 NO_GPU_CODE = "intact, but holds no AMD GPU code"
 
 Visitor = Callable[[list[Chosen]], Sequence[Sequence[object]]]
@@ -49,15 +52,20 @@ class _Contents(Struct):
     skipped: Skipped | None = None
     is_selected: bool = False
     compiler: str | None = None
-    kernels_json: bytes = b"[]"
     visits: Sequence[Any] = ()
+    kernels_json: bytes | memoryview = b"[]"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """The JSON may travel beside the pickle. It then arrives as a view, which a cluster may have to send on."""
+        wrap = PickleBuffer if int(protocol) >= _BUFFERS_PROTOCOL else bytes
+        return _Contents, (*astuple(self)[:-1], wrap(self.kernels_json))
 
 
 class Inventory(Struct, dict=True):
     """Everything that the binaries hold."""
 
     shelf: Shelf
-    kernels_json: list[bytes] = []
+    kernels_json: list[memoryview] = []
     """An array for each code object. Workers send kernels in this form, so JSON output need not decode them."""
     visits: list[Any] = []
     """What the visitor made of each kernel."""
@@ -159,7 +167,7 @@ def _add(inventory: Inventory, sources: Sources, entry: _Entry, contents: _Conte
     if contents.is_selected and isinstance(blob, Blob):
         source.mark_used()
         inventory.code_objects += 1
-        inventory.kernels_json.append(contents.kernels_json)
+        inventory.kernels_json.append(memoryview(contents.kernels_json))
         inventory.visits += contents.visits
         inventory.shelf.put(source, blob)
         if blob.sidecar is not None and (name := sidecar_name(source.file.path.name)):
@@ -200,13 +208,11 @@ def _size_bytes(entry: _Entry) -> int:
 def _read(pieces: list[Found], targets: tuple[TargetId, ...], visit: Visitor | None) -> list[_Contents]:
     """They are visited together, which saves small programs most of their cost."""
     try:
+        if visit is None:  # each is done with while it is in the processor's cache
+            return [_filled(*_open(place, content, targets)) for place, content in pieces]
         opened = [_open(place, content, targets) for place, content in pieces]
-        selected = [(contents, chosen) for contents, chosen in opened if chosen]
-        visits = visit([chosen for _, chosen in selected]) if visit else [()] * len(selected)
-        for (contents, (program, kernels)), results in zip(selected, visits, strict=True):
-            contents.is_selected, contents.visits = True, results
-            contents.compiler, contents.kernels_json = program.compiler, json.encode(kernels)
-        return [contents for contents, _ in opened]
+        visits = iter(visit([chosen for _, chosen in opened if chosen]))
+        return [_filled(contents, chosen, next(visits) if chosen else ()) for contents, chosen in opened]
     except InputError as error:
         if len(pieces) == 1:
             return [_Contents(skipped=unreadable(pieces[0][0], error))]
@@ -216,6 +222,13 @@ def _read(pieces: list[Found], targets: tuple[TargetId, ...], visit: Visitor | N
                 content.release()
     half = len(pieces) // 2  # one of them is broken
     return _read(pieces[:half], targets, visit) + _read(pieces[half:], targets, visit)
+
+
+def _filled(contents: _Contents, chosen: Chosen | None, visits: Sequence[object] = ()) -> _Contents:
+    if chosen:
+        contents.is_selected, contents.visits = True, visits
+        contents.compiler, contents.kernels_json = chosen.program.compiler, json.encode(chosen.kernels)
+    return contents
 
 
 def _open(place: Place, content: Blob | Skipped, targets: tuple[TargetId, ...]) -> tuple[_Contents, Chosen | None]:

@@ -85,7 +85,7 @@ def list_kernels(
     kernels: list[Any]
     if only_for_json and not (sort or spilling or selection.kernel is not None):
         sources, found = load_binaries(paths, selection)
-        kernels = [Raw(memoryview(array)[1:-1]) for array in found.kernels_json if array != b"[]"]
+        kernels = [Raw(array[1:-1]) for array in found.kernels_json if len(array) > len("[]")]
     else:
         workload = load_workload(paths, selection, recordings=())
         sources, found = workload.sources, workload.inventory

@@ -30,9 +30,9 @@ class Zip(Struct, frozen=True):
         import zipfile
 
         errors = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError)
-        whole_file = blob.mapped and blob.mapped[0].stat().st_size == len(blob)
+        whole_file = blob.mapped and blob.mapped[0].path.stat().st_size == len(blob)
         try:
-            archive = zipfile.ZipFile(blob.mapped[0] if blob.mapped and whole_file else io.BytesIO(blob.data))
+            archive = zipfile.ZipFile(blob.mapped[0].path if blob.mapped and whole_file else io.BytesIO(blob.data))
         except errors as error:
             raise blob.error("cut off or corrupt: the zip file's directory cannot be read") from error
         with archive:
