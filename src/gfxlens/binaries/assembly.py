@@ -14,7 +14,7 @@ from gfxlens.binaries.blob import Blob
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.metadata import HOSTCALL_BUFFER, KernelMetadata, Metadata, Signatures, hostcall_users
 from gfxlens.binaries.names import demangle
-from gfxlens.binaries.resources import FP32_DENORMAL_SHIFT, WAVE32, unnamed_kernel
+from gfxlens.binaries.resources import FP32_DENORMAL_SHIFT, WAVE32, unnamed_kernels
 from gfxlens.binaries.triton import TritonMetadata, compiler_name, looks_like_triton, read_sidecar
 from gfxlens.errors import InputError
 from gfxlens.hardware.occupancy import Occupancy
@@ -121,7 +121,7 @@ def _declared_kernels(
         is_triton = (
             triton.shared is not None or has_triton_form or (metadata.language is None and directives.names_triton)
         )
-        kernel = unnamed_kernel((*built_for, version), descriptor, metadata, is_triton, triton.shared)
+        [kernel] = unnamed_kernels((*built_for, version), [descriptor], [metadata], is_triton, triton.shared)
         kernel.symbol, kernel.name, kernel.source = symbol, demangle(symbol), source
         kernel.needs_hostcall, kernel.configuration = metadata.symbol in with_hostcall, triton.configuration
         kernels.append(kernel)

@@ -9,7 +9,7 @@ from gfxlens.binaries.compilers import kernel_compiler
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.metadata import PackedMetadata, declare_hostcall, read_metadata, read_signatures
 from gfxlens.binaries.names import demangle
-from gfxlens.binaries.resources import DESCRIPTOR, RSRC1_BITS, WAVE32, unnamed_kernel
+from gfxlens.binaries.resources import DESCRIPTOR, unnamed_kernels
 from gfxlens.binaries.triton import TritonMetadata, compiler_name, looks_like_triton, read_sidecar
 from gfxlens.hardware.target_id import TargetId
 from gfxlens.hardware.targets import PROCESSOR_BY_ELF_MACHINE, TARGETS
@@ -27,11 +27,11 @@ def unsupported_reason(head: bytes) -> str | None:
     return None
 
 
-@lru_cache(maxsize=1 << 16)
-def _names(descriptor_symbol: str) -> tuple[str, str]:
-    """The kernel's symbol and name. Each target of a library has the same."""
-    symbol = descriptor_symbol.removesuffix(".kd")
-    return symbol, demangle(symbol)
+@lru_cache(maxsize=2)  # the code objects of one bundle follow each other and have the same kernels
+def _names(descriptor_symbols: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The kernels' symbols and names."""
+    symbols = [symbol.removesuffix(".kd") for symbol in descriptor_symbols]
+    return symbols, list(map(demangle, symbols))
 
 
 _compiler = lru_cache(maxsize=64)(kernel_compiler)  # one builds all of a library
@@ -101,19 +101,20 @@ class CodeObject:
         processor = device.processor if device and is_generic else self.target.processor
         built_for, source, symbols = (str(self.target), processor, self.version), self.blob.place.source, self.exported
         listed, triton_lds_bytes = self.metadata.kernels, self.triton.shared
+        descriptor_symbols = tuple([metadata.symbol for metadata in listed])
         try:
-            descriptors = self.elf.at_symbols([symbols[one.symbol] for one in listed], DESCRIPTOR, "a descriptor")
+            descriptors = self.elf.at_symbols(
+                [symbols[name] for name in descriptor_symbols], DESCRIPTOR, "a descriptor"
+            )
         except KeyError as error:
             raise self.blob.error(f"corrupt: the kernel descriptor {error} is missing") from error
-        kernels, is_triton = [], triton_lds_bytes is not None or self._is_from_triton
+        is_triton = triton_lds_bytes is not None or self._is_from_triton
+        kernels = unnamed_kernels(built_for, descriptors, listed, is_triton, triton_lds_bytes)
         configuration = self.triton.configuration
-        for metadata, (rsrc1, properties), needs_hostcall in zip(
-            listed, descriptors, declare_hostcall(listed), strict=True
+        for kernel, symbol, name, needs_hostcall in zip(
+            kernels, *_names(descriptor_symbols), declare_hostcall(listed), strict=True
         ):
-            descriptor = rsrc1 & RSRC1_BITS, properties & WAVE32
-            kernel = unnamed_kernel(built_for, descriptor, metadata, is_triton, triton_lds_bytes)
-            kernel.symbol, kernel.name = _names(metadata.symbol)
-            kernel.code_bytes = symbols.get(kernel.symbol, elf.NO_SYMBOL)[4] or None
-            kernel.source, kernel.needs_hostcall, kernel.configuration = source, needs_hostcall, configuration
-            kernels.append(kernel)
+            kernel.symbol, kernel.name, kernel.source = symbol, name, source
+            kernel.code_bytes = symbols.get(symbol, elf.NO_SYMBOL)[4] or None
+            kernel.needs_hostcall, kernel.configuration = needs_hostcall, configuration
         return kernels

@@ -4,7 +4,9 @@ import struct
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from gfxlens.binaries.blob import Blob, text_at
 
@@ -16,11 +18,11 @@ SHT_SYMTAB, SHT_NOTE, SHT_NOBITS, SHT_DYNSYM = 2, 7, 8, 11
 SHF_EXECINSTR = 4
 STT_OBJECT, STT_FUNC = 1, 2
 _SHN_XINDEX = 0xFFFF
-_SECTION = struct.Struct("<IIQQQQIIQQ")
+_SECTION = struct.Struct("<IIQQQQI20x")
 _SYMBOL = struct.Struct("<IBxHQQ")
 
 
-class Section(NamedTuple):
+class Section(Struct, frozen=True, gc=False):
     name: str
     type: int
     flags: int
@@ -81,7 +83,10 @@ class Elf:
         if len(rows) > 1 and not any(rows[-1]):
             raise self.blob.error("corrupt: the section table ends in zeros")
         names = _section_names(bytes(self.blob.view(rows[names_index][4], rows[names_index][5], "the section names")))
-        return [Section._make((names[row[0]], *row[1:7])) for row in rows]
+        return [
+            Section(names[name], kind, flags, address, offset, size, link)
+            for name, kind, flags, address, offset, size, link in rows
+        ]
 
     def section(self, index: int) -> Section:
         if not 0 < index < len(self.sections):

@@ -2,9 +2,9 @@
 
 import math
 import struct
-from functools import lru_cache
-
-from msgspec.structs import replace
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from operator import attrgetter
 
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.metadata import KernelMetadata
@@ -15,51 +15,42 @@ DESCRIPTOR = struct.Struct("<48xI4xH6x")  # COMPUTE_PGM_RSRC1 and the code prope
 _WGP_MODE, WAVE32 = 1 << 29, 1 << 10
 FP32_DENORMAL_SHIFT = 16
 _FP32_DENORMAL_MODE = 3 << FP32_DENORMAL_SHIFT
-RSRC1_BITS = _WGP_MODE | _FP32_DENORMAL_MODE | 0x3FF  # with the two register counts
 _NOT_YET = Occupancy(workgroup_size=0)
+_STATED = attrgetter(
+    "wavefront_size", "agpr_count", "max_flat_workgroup_size", "reqd_workgroup_size", "group_segment_fixed_size"
+)
+_COPY = Kernel.__copy__  # type: ignore[attr-defined]
+_Stated = tuple[int, int | None, int, tuple[int, int, int] | None, int]
 
 
-def unnamed_kernel(
+def unnamed_kernels(
     built_for: tuple[str, str, int | None],
-    descriptor: tuple[int, ...],
-    metadata: KernelMetadata,
+    descriptors: Iterable[tuple[int, ...]],
+    listed: Sequence[KernelMetadata],
     is_triton: bool,
     triton_lds_bytes: int | None,
-) -> Kernel:
-    """A kernel without its name and place. `built_for` is the target, the processor that runs it, and the version."""
-    kernel = replace(
-        _allocated(
-            built_for,
-            descriptor,
-            metadata.wavefront_size,
-            metadata.agpr_count,
-            metadata.max_flat_workgroup_size,
-            metadata.reqd_workgroup_size,
-            metadata.group_segment_fixed_size,
-            triton_lds_bytes if is_triton else 0,
-        )
-    )
-    kernel.total_vgprs, kernel.sgprs = metadata.vgpr_count, metadata.sgpr_count
-    kernel.vgpr_spills, kernel.sgpr_spills = metadata.vgpr_spill_count, metadata.sgpr_spill_count
-    kernel.scratch_bytes, kernel.uses_dynamic_stack = metadata.private_segment_fixed_size, metadata.uses_dynamic_stack
-    kernel.producer = "triton" if is_triton else "assembly" if metadata.vgpr_spill_count is None else "compiler"
-    return kernel
+) -> list[Kernel]:
+    """They lack names and places. `built_for` is the target, the processor that runs it, and the version."""
+    allocated = partial(_allocated, built_for, triton_lds_bytes if is_triton else 0)
+    kernels = list(map(_COPY, map(allocated, descriptors, map(_STATED, listed))))
+    for kernel, metadata in zip(kernels, listed, strict=True):
+        kernel.total_vgprs, kernel.sgprs = metadata.vgpr_count, metadata.sgpr_count
+        kernel.vgpr_spills, kernel.sgpr_spills = metadata.vgpr_spill_count, metadata.sgpr_spill_count
+        kernel.scratch_bytes = metadata.private_segment_fixed_size
+        kernel.uses_dynamic_stack = metadata.uses_dynamic_stack
+        if is_triton or metadata.vgpr_spill_count is None:
+            kernel.producer = "triton" if is_triton else "assembly"
+    return kernels
 
 
 @lru_cache(maxsize=1 << 15)
 def _allocated(
-    built_for: tuple[str, str, int | None],
-    descriptor: tuple[int, ...],
-    stated_wave_size: int,
-    agprs: int | None,
-    most_threads: int,
-    required_shape: tuple[int, int, int] | None,
-    static_lds_bytes: int,
-    dynamic_lds_bytes: int | None,
+    built_for: tuple[str, str, int | None], dynamic_lds_bytes: int | None, descriptor: tuple[int, ...], stated: _Stated
 ) -> Kernel:
     """With only what the hardware sets aside, and so its occupancy. Kernels that use different amounts share one."""
     target, processor, version = built_for
     rsrc1, properties = descriptor
+    stated_wave_size, agprs, most_threads, required_shape, static_lds_bytes = stated
     constants = TARGETS.get(processor)
     wave_size = 32 if stated_wave_size == 32 and not constants else 64
     if constants and constants.wave32:
