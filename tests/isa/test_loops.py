@@ -11,6 +11,7 @@ from support import EXAMPLES
 from support.traces import EMPTY_SUBROUTINE, thread_traces
 
 from gfxlens.hardware.targets import TARGETS
+from gfxlens.isa.code import without
 from gfxlens.isa.decoder import decode
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.graph import FunctionGraph
@@ -52,6 +53,11 @@ def test_a_block_is_in_a_loop_exactly_if_it_reaches_itself(edges):
     for _ in range(4):
         reach |= reach @ reach
     assert (loops.of_block >= 0).tolist() == reach.diagonal().tolist()
+
+
+@given(st.sets(st.integers(0, 30)), st.lists(st.integers(-1, 31)))
+def test_rows_without_others(rows, others):
+    assert without(np.array(sorted(rows), np.intp), others).tolist() == sorted(rows - set(others))
 
 
 @given(st.binary(max_size=400), st.sampled_from(["gfx803", "gfx950", "gfx1100", "gfx1250"]))

@@ -4,11 +4,11 @@ import re
 import subprocess
 import tempfile
 from collections import defaultdict
-from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
 from gfxlens.binaries import elf
 from gfxlens.binaries.blob import Blob

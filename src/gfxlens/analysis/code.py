@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from gfxlens.binaries.kernel import Kernel
 from gfxlens.binaries.program import Program
-from gfxlens.isa.code import NO_ADDRESS, Code, Rows, distinct
+from gfxlens.isa.code import NO_ADDRESS, Code, Rows, distinct, without
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.loops import NO_LOOP
 from gfxlens.isa.scratch import scratch_rows
@@ -73,8 +73,7 @@ class CodeMap:
     @cached_property
     def loads(self) -> Rows:
         """From device memory, scratch apart."""
-        loads = self.flow.rows(Trait.LOAD, but_not=Trait.SCRATCH)
-        return np.setdiff1d(loads, self.scratch, assume_unique=True) if len(self.scratch) else loads
+        return without(self.flow.rows(Trait.LOAD, but_not=Trait.SCRATCH), self.scratch)
 
 
 class KernelCode(Struct):
@@ -87,7 +86,8 @@ class KernelCode(Struct):
 
     def hits(self, survey: Callable[[CodeMap], dict[int, list[T]]]) -> list[T]:
         """What a survey found, by function, in this kernel and all that it calls, error paths apart."""
-        found = self.map.surveyed(survey)
+        if not (found := self.map.surveyed(survey)):
+            return []
         if len(self.reached) == 1:
             return found.get(self.function) or []
         return [
@@ -111,7 +111,7 @@ def _only_failing(code_map: CodeMap) -> set[int]:
     stops = flow.rows(Trait.NO_FALL_THROUGH, but_not=Trait.BRANCH)
     ends = flow.per_function(stops[flow.traits.matching("s_endpgm")[flow.code.opcode[stops]]]).tolist()
     endless = (function for function in code_map.kernels if not ends[function])
-    return {function for function in endless if len(flow.named(function, "s_trap")) or function in flow.calls}
+    return {function for function in endless if function in flow.calls or len(flow.named(function, "s_trap"))}
 
 
 class Placed(NamedTuple):

@@ -29,7 +29,7 @@ def summarise(code: KernelCode) -> CodeSummary:
     if len(code.reached) == 1:
         counts = table[code.function]
     else:
-        counts = [sum(column) for column in zip(*(table[function] for function in code.reached), strict=True)]
+        counts = list(map(sum, zip(*map(table.__getitem__, code.reached), strict=True)))
         counts[4] = sum(table[function][4 if loop == NO_LOOP else 3] for function, loop in code.reached.items())
     return CodeSummary(*counts[:7], tuple(counts[7:]))  # type: ignore[arg-type, call-arg]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gfxlens.analysis.code import CodeMap, KernelCode
-from gfxlens.isa.code import Rows
+from gfxlens.isa.code import Rows, without
 from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.loops import NO_LOOP
 from gfxlens.isa.timing.costs import opcode_cycles
@@ -150,7 +150,7 @@ class Heat:
         """The innermost loop that repeats each, which may be a caller's. One that only retries is passed over."""
         flow = self.flow
         loops = flow.loop_of(rows)
-        is_retried = np.append(self._code.map.surveyed(_retry_loops), False)[loops]
+        is_retried = self._code.map.surveyed(_retry_loops)[loops]
         loops[is_retried] = flow.loops.parent[loops[is_retried]]
         if len(self.calls) > 1:
             from_loop = [self._code.reached[function] for function in flow.function_of(rows).tolist()]
@@ -170,8 +170,8 @@ class Heat:
         if not lost.any():
             return None
         loops = self.loops(rows)
-        present, inverse = np.unique(loops, return_inverse=True)
-        loop = int(present[np.bincount(inverse, lost).argmax()])
+        lowest = int(loops.min())
+        loop = lowest + int(np.bincount(loops - lowest, lost).argmax())
         is_there = (loops == loop) & (runs > 0)
         loop_cycles, own_cycles, instructions = self._extent(loop)
         extra_there, extra_in_all = float(extra[is_there].sum()), float(extra.sum())
@@ -266,13 +266,14 @@ class Heat:
 
 
 def _loop_runs(code_map: CodeMap) -> Runs:
-    return loop_runs(code_map.flow, code_map.surveyed(_retry_loops))
+    return loop_runs(code_map.flow, code_map.surveyed(_retry_loops)[:-1])
 
 
 def _retry_loops(code_map: CodeMap) -> NDArray[np.bool_]:
-    return retry_loops(code_map.flow)
+    """By loop, with a last element for NO_LOOP."""
+    return np.append(retry_loops(code_map.flow), False)
 
 
 def _transfers(code_map: CodeMap) -> Rows:
     rows = code_map.flow.rows(Trait.LOAD | Trait.STORE, but_not=Trait.SCRATCH)
-    return np.setdiff1d(rows, code_map.scratch, assume_unique=True)
+    return without(rows, code_map.scratch)

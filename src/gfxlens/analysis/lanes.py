@@ -13,7 +13,7 @@ from gfxlens.hardware.cache_lines import line_bytes
 from gfxlens.hardware.geometry import Dim3
 from gfxlens.hardware.lds_banks import BankRules, bank_rules
 from gfxlens.hardware.targets import MAX_WORKGROUP_SIZE
-from gfxlens.isa.code import Rows
+from gfxlens.isa.code import Rows, without
 from gfxlens.isa.entry import Entry
 from gfxlens.isa.graph import FunctionGraph
 from gfxlens.isa.reaching import Reaching
@@ -160,4 +160,4 @@ def _memory_rows(code_map: CodeMap) -> Rows:
     opcodes = np.flatnonzero(np.bincount(flow.code.opcode, minlength=1)).tolist()
     is_memory = np.zeros(len(flow.code.mnemonics), np.bool_)
     is_memory[opcodes] = [flow.traits.facts(opcode).space in ("global", "buffer", "flat") for opcode in opcodes]
-    return np.setdiff1d(np.flatnonzero(is_memory[flow.code.opcode]), code_map.scratch, assume_unique=True)
+    return without(np.flatnonzero(is_memory[flow.code.opcode]), code_map.scratch)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from gfxlens.analysis.code import CodeMap
-from gfxlens.isa.code import Rows, distinct
+from gfxlens.isa.code import Rows, without
 from gfxlens.isa.dataflow import register_masks
 from gfxlens.isa.flow import Flow
 from gfxlens.isa.statement import parse
@@ -49,7 +49,7 @@ def survey(code_map: CodeMap) -> dict[int, list[SerialLoop]]:
     masks = register_masks(flow.code, np.concatenate([body for *_, body in suspects]))
     for function, loop, rows, body in suspects:
         chasing, tested = _dependent(flow, body, masks)
-        alone = np.setdiff1d(rows, chasing + tested, assume_unique=True) if chasing or tested else rows
+        alone = without(rows, chasing + tested)
         if len(alone) >= FEWEST and 2 * len(alone) >= loads[loop]:
             found[function].append(SerialLoop(alone, int(loads[loop]), loop))
         elif len(tested) >= FEWEST - 1 and len(fields := _fields_of_one_record(flow, rows)) >= FEWEST:
@@ -72,18 +72,17 @@ def obstacle(code_map: CodeMap, serial: SerialLoop) -> Obstacle:
         return "scratch"
     if 3 * between[1].sum() >= between.shape[1] or np.count_nonzero(marks[0]) >= len(serial.rows):
         return "barrier"
-    found = Counter[Obstacle](kinds[gap.argmax()] if gap.any() else "order" for gap in between.T)
-    return found.most_common(1)[0][0]
+    [(commonest, _)] = Counter(np.where(between.any(axis=0), between.argmax(axis=0), -1).tolist()).most_common(1)
+    return "order" if commonest < 0 else kinds[int(commonest)]
 
 
 def _alone_in_flight(code_map: CodeMap) -> Rows:
     """The loads that are the only one between two full waits."""
     flow = code_map.flow
-    waits = flow.rows(Trait.WAIT)
+    loads, starts, waits = code_map.loads, flow.function_start, flow.rows(Trait.WAIT)
     counts = flow.code.operands.waits(waits).get("loadcnt" if flow.code.target.generation >= 12 else "vmcnt")
     if counts is None:
         return waits[:0]
-    loads, starts = code_map.loads, flow.function_start
     walls = np.sort(np.concatenate([waits[counts == 0], starts]))
     loads_before = loads.searchsorted(walls)
     is_single = np.diff(loads_before, prepend=0) == 1
@@ -92,8 +91,7 @@ def _alone_in_flight(code_map: CodeMap) -> Rows:
     swaps = flow.rows(Trait.COMPARE_SWAP, but_not=Trait.LDS)
     if len(swaps) and len(alone):  # the load that starts an emulated atomic is part of that
         first = loads[loads.searchsorted(swaps) - 1]
-        first = distinct(first[flow.function_of(first) == flow.function_of(swaps)])
-        alone = np.setdiff1d(alone, first, assume_unique=True)
+        alone = without(alone, first[flow.function_of(first) == flow.function_of(swaps)])
     return alone
 
 

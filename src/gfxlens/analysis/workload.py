@@ -112,7 +112,7 @@ class Workload(Struct):
     @property
     def built_kernels(self) -> list[Kernel]:
         """Those of the binaries that --kernel selects, or all if it is the run that it narrows."""
-        return self.inventory.kernels if self.is_what_ran else [case.built for case in self.cases if case.built]
+        return self.inventory.kernels if self.is_what_ran else [built for case in self.cases if (built := case.built)]
 
     @property
     def traces(self) -> "list[TraceSummary]":

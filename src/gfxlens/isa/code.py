@@ -1,9 +1,9 @@
 """Machine code as columns, one row per instruction. The decoder and the listing parser both produce it."""
 
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from gfxlens.hardware.targets import Target
@@ -29,6 +29,14 @@ def distinct(*arrays: NDArray[Any]) -> NDArray[Any]:
     return values[is_first]
 
 
+def without(rows: Rows, others: Rows | list[int]) -> Rows:
+    """For ascending rows, which `np.setdiff1d` would sort again."""
+    if not len(rows) or not len(others):
+        return rows
+    places = np.minimum(rows.searchsorted(others), len(rows) - 1)
+    return np.delete(rows, places[rows[places] == others])
+
+
 class Operands(Protocol):
     """Operand fields, worked out only for the rows that are asked about."""
 
@@ -45,8 +53,7 @@ class Operands(Protocol):
         """
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Struct, frozen=True):
     target: Target
     mnemonics: tuple[str, ...]
     """By opcode: LLVM's names without `_e32`, `_e64`, `_dpp` or `_sdwa`. A dual-issue pair is `x :: y`."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, VCC, Code, Rows
+from gfxlens.isa.code import FIRST_AGPR, FIRST_VGPR, VCC, Code, Rows, distinct
 from gfxlens.isa.effects import Effects, Use
 
 _NARROW_FORMAT = re.compile(r"\b(?:cbsz|blgp):[234]\b|\bmatrix_[ab]_fmt:MATRIX_FMT_[BF][FP][46]")
@@ -27,16 +27,18 @@ def register_masks(code: Code, rows: Rows) -> Iterator[tuple[int, int]]:
     effects = _effects(code, rows)
     # Few operands are distinct, so each one's mask is made once, and numpy does the rest on Python's long integers.
     keys = np.maximum(effects.first.astype(np.intp) - FIRST_VGPR << 8 | effects.length, 0)
-    table = np.zeros(keys.max(initial=0) + 1, object)
-    for key in np.flatnonzero(np.bincount(keys)).tolist():
-        table[key] = (1 << key % 256) - 1 << key // 256
+    known = distinct(keys)
+    table = np.array([(1 << key % 256) - 1 << key // 256 for key in known.tolist()], object)
+    place = np.empty(keys.max(initial=0) + 1, np.intp)
+    place[known] = np.arange(len(known))
 
     def merged(use: Use) -> list[int]:
         masks, at = np.zeros(len(rows), object), np.flatnonzero((effects.use & int(use) != 0) & (keys != 0))
         index = effects.index[at]
         starts = np.flatnonzero(np.diff(index, prepend=-1))
-        masks[index[starts]] = np.bitwise_or.reduceat(table[keys[at]], starts)
-        return list(masks)
+        masks[index[starts]] = np.bitwise_or.reduceat(table[place[keys[at]]], starts)
+        by_row: list[int] = masks.tolist()
+        return by_row
 
     return zip(merged(Use.WRITE), merged(Use.READ), strict=True)
 

@@ -1,9 +1,9 @@
 """What each instruction reads, writes and kills, in all register files. The decoder and listings both fill this."""
 
-from dataclasses import dataclass
 from enum import IntFlag
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 
@@ -20,8 +20,7 @@ class Use(IntFlag):
     WRITE = WRITE_LOW | WRITE_HIGH
 
 
-@dataclass(frozen=True)
-class Effects:
+class Effects(Struct, frozen=True):
     """An entry for each run of registers that an instruction names or implies, in the order of the rows asked about.
 
     SCC, VCC, M0 and EXEC count wherever they are written or are an input, but EXEC as the mask of lanes does not.

@@ -23,6 +23,7 @@ class Flow:
         self.code = code
         self.traits = traits_of(code)
         self._notable, self._notable_bits = self.traits.notable(code)
+        self._present_bits = int(np.bitwise_or.reduce(self._notable_bits))
         self._rows: dict[tuple[int, int], Rows] = {}
         self.function_start = self._function_starts(np.array(sorted(extents), np.int64).reshape(-1, 2))
         branches = self.rows(Trait.BRANCH)
@@ -32,19 +33,22 @@ class Flow:
         branches, landings = branches[local], landings[local]
 
         stops = self.rows(Trait.NO_FALL_THROUGH)
-        starts = np.sort(np.concatenate([self.function_start, landings, branches + 1, stops + 1]))
-        starts = starts[np.diff(starts, prepend=-1) > 0]
+        starts = distinct(self.function_start, landings, branches + 1, stops + 1)
         self.block_start, self.block_stop = starts[:-1], starts[1:]
-        falls = np.ones(len(starts) - 1, np.bool_)
-        falls[self.block_of(np.concatenate([stops, self.function_start[1:-1] - 1]))] = False
-        falling = np.flatnonzero(falls[:-1])
-        self.edge_from = np.concatenate([falling, self.block_of(branches)])
-        self.edge_to = np.concatenate([falling + 1, self.block_of(landings)])
-        self.loops = find_loops(len(falls), self.edge_from, self.edge_to)
+        block_at = np.empty(len(code) + 1, np.intp)  # set only where one starts. That is faster than a search
+        block_at[starts] = np.arange(len(starts))
+        is_fallen_into = np.ones(len(starts), np.bool_)
+        is_fallen_into[block_at[stops + 1]] = is_fallen_into[block_at[self.function_start]] = False
+        falling = np.flatnonzero(is_fallen_into) - 1
+        self.edge_from = np.concatenate([falling, block_at[branches + 1] - 1])
+        self.edge_to = np.concatenate([falling + 1, block_at[landings]])
+        self.loops = find_loops(len(starts) - 1, self.edge_from, self.edge_to)
 
     def rows(self, any_of: int, *, but_not: int = 0) -> Rows:
         """The rows with any of these traits."""
         if (any_of, but_not) not in self._rows:
+            if not self._present_bits & any_of:
+                return self._notable[:0]
             chosen = (self._notable_bits & np.uint16(any_of)) != 0
             if but_not:
                 chosen &= (self._notable_bits & np.uint16(but_not)) == 0

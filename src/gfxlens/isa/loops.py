@@ -5,20 +5,19 @@ Each strongly connected component is a loop. Cutting the edges back to its heade
 functions of a code object go through this together, one level at a time.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
+from msgspec import Struct
 
-from gfxlens.isa.code import Rows
+from gfxlens.isa.code import Rows, distinct
 
 NO_LOOP = -1
 MAX_DEPTH = 32  # deeper nests are left merged, so that a corrupt file cannot take quadratic time
 
 
-@dataclass(frozen=True)
-class LoopForest:
+class LoopForest(Struct, dict=True):
     """Arrays by loop. An outer loop comes before those inside it."""
 
     header: Rows
@@ -84,17 +83,18 @@ def find_loops(blocks: int, sources: Rows, targets: Rows) -> LoopForest:
         tails, heads = tails[inside], heads[inside]
         members = np.flatnonzero(np.bincount(tails, minlength=blocks))
         if depth > MAX_DEPTH:
-            merged = np.unique(of_block[members])
+            merged = distinct(of_block[members])
             break
         is_entry = np.zeros(blocks, np.bool_)
         is_entry[targets[component[sources] != component[targets]]] = True
-        entries_first = members[np.argsort(~is_entry[members], kind="stable")]
-        labels, first = np.unique(component[entries_first], return_index=True)
-        header = entries_first[first]
+        label, first = component[members], np.full(2 * blocks, 2 * blocks)
+        np.minimum.at(first, label, np.where(is_entry[members], members, members + blocks))  # an entry if it has one
+        labels = np.flatnonzero(first < 2 * blocks)
+        header = first[labels] % blocks
         headers.append(header)
         parents.append(of_block[header])
         depths.append(np.full(len(header), depth))
-        of_block[members] = found + np.searchsorted(labels, component[members])
+        of_block[members] = found + labels.searchsorted(label)
         goes_on = heads != header[of_block[heads] - found]
         tails, heads, found = tails[goes_on], heads[goes_on], found + len(header)
     return LoopForest(np.concatenate(headers), np.concatenate(parents), np.concatenate(depths), of_block, merged)

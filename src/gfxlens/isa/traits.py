@@ -73,7 +73,8 @@ class Traits:
         if (is_new := bits == _NOT_LEARNT).any():
             self._learn(np.bincount(code.opcode[rows[is_new]]).nonzero()[0].tolist())
             bits = self.bits.take(code.opcode[rows])
-        return rows.compress(bits != 0), bits.compress(bits != 0)
+            return rows.compress(bits != 0), bits.compress(bits != 0)
+        return rows, bits
 
     def _learn(self, opcodes: list[int]) -> None:
         for opcode in opcodes:

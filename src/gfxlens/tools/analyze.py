@@ -124,7 +124,9 @@ def analysis_of(workload: Workload) -> Analysis:
 
 def _summary(workload: Workload) -> BinarySummary:
     inventory, kernels = workload.inventory, workload.built_kernels
-    inspections = [case.inspection for case in workload.cases if case.inspection and case.has_binary]
+    cases = [case for case in workload.cases if case.has_binary]
+    inspections = [case.inspection for case in cases if case.inspection]
+    on_each_target = {(kernel.target, kernel.processor): kernel for kernel in kernels}.values()
     summaries = [inspection.summary for inspection in inspections if inspection.summary]
     host_only_files, other_files = passed_over(workload.sources)
     return BinarySummary(
@@ -136,9 +138,9 @@ def _summary(workload: Workload) -> BinarySummary:
         kernels_by_target=dict(sorted(Counter(kernel.target for kernel in kernels).items())),
         targets=inventory.targets,
         compilers=inventory.compilers,
-        unknown_targets=sorted({kernel.target for kernel in kernels if kernel.constants is None}),
-        kernels_with_unknown_lds=sum(case.built.occupancy.is_upper_bound for case in workload.cases if case.built),
+        unknown_targets=sorted({kernel.target for kernel in on_each_target if kernel.constants is None}),
+        kernels_with_unknown_lds=sum(case.kernel.occupancy.is_upper_bound for case in cases if case.kernel),
         host_only_files=host_only_files,
         other_files=other_files,
-        quick_kernels=sum(not case.is_deep for case in workload.cases if case.has_binary and has_code(case)),
+        quick_kernels=sum(not case.is_deep for case in filter(has_code, cases)),
     )

@@ -1,8 +1,7 @@
 """Decoded rows together with the words that they came from."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from gfxlens.isa.code import Rows
@@ -11,8 +10,7 @@ from gfxlens.isa.decoder.tables import Table
 Numbers = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(Struct, frozen=True):
     table: Table
     words: NDArray[np.uint32]
     """Padded, so that a field past the last instruction reads as zero."""

@@ -17,6 +17,7 @@ from gfxlens.isa.timing.steps import Kind, Step
 _SETTLING_STEPS, _MOST_ITERATIONS = 200, 16
 _VECTOR, _SCALAR, _MATRIX, _EXCLUSIVE, _LDS = Kind.VECTOR, Kind.SCALAR, Kind.MATRIX, Kind.EXCLUSIVE, Kind.LDS
 _MEMORY, _SCRATCH, _SCALAR_LOAD, _WAIT = Kind.MEMORY, Kind.SCRATCH, Kind.SCALAR_LOAD, Kind.WAIT
+_OF_MATRIX_UNIT, _OF_MEMORY = (_MATRIX, _EXCLUSIVE), (_MEMORY, _SCRATCH)
 
 
 class Residency(NamedTuple):
@@ -68,7 +69,7 @@ def unit_cycles(steps: tuple[Step, ...], residency: Residency, memory: Memory) -
             held["salu"] += step.first
         elif step.kind == _LDS:
             held["lds"] += residency.simds * step.first
-        elif step.kind in (_MEMORY, _SCRATCH):
+        elif step.kind in _OF_MEMORY:
             held["memory_bandwidth"] += residency.simds * max(step.first, step.second / memory.bytes_per_clock)
     return {unit: residency.waves * cycles for unit, cycles in held.items()}
 
@@ -88,7 +89,10 @@ def _waves(steps: tuple[Step, ...], residency: Residency) -> list[_Wave]:
 
 @lru_cache(maxsize=64)  # inlining repeats loops
 def simulate(steps: tuple[Step, ...], residency: Residency, memory: Memory) -> Run:
-    """One function with its state in local variables, since it runs for every step of every wave."""
+    """One function with its state in local variables, since it runs for every step of every wave.
+
+    For the same reason the commonest steps compare, and do not call `max`.
+    """
     waves, simds, last_index = _waves(steps, residency), residency.simds, len(steps) - 1
     latency, bytes_per_clock = memory
     settling = min(1 + _SETTLING_STEPS // (len(steps) * len(waves)), _MOST_ITERATIONS)
@@ -102,21 +106,31 @@ def simulate(steps: tuple[Step, ...], residency: Residency, memory: Memory) -> R
             wave.workgroup.at_barrier.append(number)
     ends: list[float] = []
     lds_waits = 0.0
-    while len(ends) < (settling + measured + 1) * len(waves):
-        now, _, number = heapq.heappop(ready)
+    wanted_ends, swap = (settling + measured + 1) * len(waves), heapq.heappushpop
+    now, _, number = heapq.heappop(ready)
+    while True:
         wave = waves[number]
         kind, cycles, first, second = steps[wave.index]
         released: list[int] | None = None
         if kind == _VECTOR:
-            now = max(now, vector_free)
+            now = vector_free if vector_free > now else now
             vector_free = now + first
         elif kind == _SCALAR:
             if first:
-                now = max(now, scalar_free)
+                now = scalar_free if scalar_free > now else now
                 scalar_free = now + first
-        elif kind in (_MATRIX, _EXCLUSIVE):
+        elif kind == _WAIT:
+            if (
+                0 <= first < len(wave.memory_results)
+                and (end := wave.memory_results[-1 - first] - constants.SLOT) > now
+            ):
+                now = end
+            if 0 <= second < len(wave.lds_results) and (end := wave.lds_results[-1 - second] - constants.SLOT) > now:
+                lds_waits += end - now
+                now = end
+        elif kind in _OF_MATRIX_UNIT:
             if matrix_free > now:  # it does not queue: whichever wave then ranks highest gets the unit
-                heapq.heappush(ready, (matrix_free, -wave.priority, number))
+                now, _, number = swap(ready, (matrix_free, -wave.priority, number))
                 continue
             now = max(now, vector_free)
             matrix_free, vector_free = now + first, now + (second or first)
@@ -125,13 +139,7 @@ def simulate(steps: tuple[Step, ...], residency: Residency, memory: Memory) -> R
             start = max(now, lds_free)
             lds_free = start + simds * first
             wave.lds_results.append(max(start + first + constants.LDS_LATENCY, wave.lds_results[-1]))
-        elif kind == _WAIT:
-            if 0 <= first < len(wave.memory_results):
-                now = max(now, wave.memory_results[-1 - first] - constants.SLOT)
-            if 0 <= second < len(wave.lds_results) and (end := wave.lds_results[-1 - second] - constants.SLOT) > now:
-                lds_waits += end - now
-                now = end
-        elif kind in (_MEMORY, _SCRATCH):
+        elif kind in _OF_MEMORY:
             now = max(now, sent[0], wave.memory_results[0])
             memory_free = max(now, memory_free) + simds * max(first, second / bytes_per_clock)
             sent.append(memory_free)
@@ -147,14 +155,18 @@ def simulate(steps: tuple[Step, ...], residency: Residency, memory: Memory) -> R
         if wave.index == last_index:
             wave.index = 0
             ends.append(now)
+            if len(ends) == wanted_ends:
+                break
         else:
             wave.index += 1
         if released is None:
-            heapq.heappush(ready, (now, -wave.priority, number))
-        elif len(released) == wave.workgroup.waves:
+            now, _, number = swap(ready, (now, -wave.priority, number))
+            continue
+        if len(released) == wave.workgroup.waves:
             for member in released:
                 heapq.heappush(ready, (now, -waves[member].priority, member))
             released.clear()
+        now, _, number = heapq.heappop(ready)
     ends.sort()
     count = len(waves)
     elapsed = sum(ends[-count:]) - sum(ends[settling * count : (settling + 1) * count])

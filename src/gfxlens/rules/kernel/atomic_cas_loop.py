@@ -9,6 +9,7 @@ import numpy as np
 from gfxlens.analysis.code import CodeMap
 from gfxlens.analysis.heat import Heat
 from gfxlens.hardware.targets import Target
+from gfxlens.isa.code import distinct
 from gfxlens.isa.traits import Trait
 from gfxlens.rules.rule import Explanation, Finding, Rule
 from gfxlens.rules.subjects import CodeSubject
@@ -50,10 +51,12 @@ def _survey(code_map: CodeMap) -> dict[int, list[Retry]]:
         return {}
     is_retry = (flow.per_loop(swaps) > 0) & (flow.loop_instructions <= _LONGEST_RETRY_LOOP)
     rows = flow.block_rows(np.flatnonzero(np.append(is_retry, False)[flow.loops.of_block]))
-    arithmetic = defaultdict(list)
+    opcodes = flow.code.opcode[rows]
+    is_arithmetic = np.zeros(len(flow.code.mnemonics), np.bool_)
+    is_arithmetic[[opcode for opcode in distinct(opcodes).tolist() if flow.traits.facts(opcode).flops_per_lane]] = True
+    rows, arithmetic = rows[is_arithmetic[opcodes]], defaultdict(list)
     for loop, opcode in zip(flow.loop_of(rows).tolist(), flow.code.opcode[rows].tolist(), strict=True):
-        if flow.traits.facts(opcode).flops_per_lane:
-            arithmetic[loop].append(flow.code.mnemonics[opcode])
+        arithmetic[loop].append(flow.code.mnemonics[opcode])
     for function, loop, own in code_map.by_loop(swaps):
         if operations := arithmetic.get(loop):
             in_lds = flow.traits.bits[flow.code.opcode[own[0]]] & Trait.LDS

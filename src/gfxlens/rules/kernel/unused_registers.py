@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from gfxlens.analysis.code import CodeMap
 from gfxlens.hardware.models import total_vgprs
 from gfxlens.hardware.occupancy import compute_occupancy
+from gfxlens.isa.code import Rows
 from gfxlens.isa.dataflow import registers_touched
+from gfxlens.isa.flow import Flow
 from gfxlens.isa.traits import Trait
 from gfxlens.rules.rule import Explanation, Finding, Rule
 from gfxlens.rules.subjects import CodeSubject
@@ -27,7 +29,7 @@ EXPLANATION = Explanation(
 )
 _FEWEST_DECLARED, _MOST_USED_SHARE = 64, 0.75
 _MOST_COMPILED_BYTES = 4096  # a compiler counts what its code names; only a short kernel of inline assembly differs
-_STRIDES = (127, 17, 1)
+_STRIDES = (None, 17, 1)
 
 
 def _survey(code_map: CodeMap) -> dict[int, list[int]]:
@@ -43,7 +45,7 @@ def _survey(code_map: CodeMap) -> dict[int, list[int]]:
     for stride in _STRIDES:  # a sample clears nearly every kernel, at a fraction of the cost
         if not ceilings:
             return {}
-        rows = [flow.function_rows(function)[::stride] for function in ceilings]
+        rows = [_sample(flow, function, stride) for function in ceilings]
         starts = np.cumsum([0, *map(len, rows[:-1])])
         highest = (
             np.maximum.reduceat(one, starts).tolist() for one in registers_touched(flow.code, np.concatenate(rows))
@@ -51,6 +53,12 @@ def _survey(code_map: CodeMap) -> dict[int, list[int]]:
         touched = {function: total_vgprs(target, *used) for function, *used in zip(ceilings, *highest, strict=True)}
         ceilings = {function: ceiling for function, ceiling in ceilings.items() if touched[function] <= ceiling}
     return {function: [touched[function]] for function in ceilings}
+
+
+def _sample(flow: Flow, function: int, stride: int | None) -> Rows:
+    """Without a stride, its first row and its loads, which come in few forms and tend to fill the highest registers."""
+    rows = flow.function_rows(function)
+    return rows[::stride] if stride else np.append(rows[:1], flow.having(rows, Trait.LOAD | Trait.LDS))
 
 
 def check(subject: CodeSubject) -> Iterator[Finding]:
