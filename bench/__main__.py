@@ -14,11 +14,11 @@ def main() -> int:
     ]
     parser = argparse.ArgumentParser(prog="python -m bench", description="Measures gfxlens against its targets.")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(names)}; all by default")
-    parser.add_argument("--runs", type=int, default=3, help="timed runs of each command (default: 3)")
+    parser.add_argument("--runs", type=int, default=3, help="the fewest timed runs of each command (default: 3)")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(names):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}; there are: {', '.join(names)}")
-    print(f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, median of {arguments.runs} runs")
+    print(f"{len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}, median of {arguments.runs}+ runs")
     passed = True
     for name in arguments.names or names:
         for check in importlib.import_module(f"bench.{name}").run(arguments.runs):

@@ -18,6 +18,7 @@ from scripts.fetch_libraries import library_path
 GFXLENS = Path(sys.executable).with_name("gfxlens")
 Command = Sequence[str | Path]
 _SAMPLE_S = 0.005
+_LEAST_S_FOR_EACH_RUN = 30
 
 
 class Check(NamedTuple):
@@ -40,12 +41,15 @@ def library(name: str) -> Path:
     return path if path.exists() else sys.exit(f"The benchmarks need {name}: run `make libraries`.")
 
 
-def wall_s(*commands: Command, runs: int) -> list[float]:
+def wall_s(*commands: Command, runs: int, least_s: float = 0) -> list[float]:
     """The median time of each command. They take turns, so that a busy machine slows all alike.
 
     Each run starts in an empty folder and its output is discarded. An untimed first round fills the page cache.
+    There are more than `runs` rounds if those take less than `least_s`.
     """
-    rounds = [[_time_once(command) for command in commands] for _ in range(runs + 1)]
+    rounds: list[list[float]] = []
+    while len(rounds) <= runs or sum(map(sum, rounds[1:])) < least_s:
+        rounds.append([_time_once(command) for command in commands])
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
@@ -78,7 +82,8 @@ def in_own_process(function: Callable[..., object], *arguments: object) -> None:
 
 
 def faster(what: str, ours: Command, baseline: Command, *, at_least: float, runs: int) -> Check:
-    ours_s, baseline_s = wall_s(ours, baseline, runs=runs)
+    """A shared core keeps one speed for seconds at a time, so three short rounds would measure that and not us."""
+    ours_s, baseline_s = wall_s(ours, baseline, runs=runs, least_s=runs * _LEAST_S_FOR_EACH_RUN)
     ratio = baseline_s / ours_s
     return Check(
         ratio >= at_least, f"{what}: {ours_s:.2f} s against {baseline_s:.2f} s, {ratio:.1f}x (target {at_least:g}x)"
