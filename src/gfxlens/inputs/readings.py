@@ -173,8 +173,6 @@ def _likely_memory_bytes(source: Source) -> int:
 
 
 def _read(job: _Job, plan: Plan, is_packed: bool) -> _Result:
-    from gfxlens.inputs.corrections import on_device
-
     _refuse_if_forked()
     file = ProfileFile.of(job.file)
     try:
@@ -185,6 +183,8 @@ def _read(job: _Job, plan: Plan, is_packed: bool) -> _Result:
         return _Result(failure=error)
     if profile is None:
         return _Result()
+    from gfxlens.inputs.corrections import on_device  # with Polars, which a reader may load at a better time
+
     profile = on_device(profile, plan.device, plan.target)
     profile.captures, profile.named_rank = job.captures, names.rank_in_path(job.file.path)
     if profile.dispatches.is_empty() and len(profile.captured):

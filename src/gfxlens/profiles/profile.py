@@ -1,6 +1,6 @@
 """One run as Polars frames, whichever profiler recorded it. Null is unknown; all times share one clock."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 from msgspec import Struct, field
@@ -105,6 +105,10 @@ def conform(schema: Schema, frame: pl.DataFrame | None = None) -> pl.DataFrame:
     if schema is DISPATCHES and frame["name"].has_nulls():
         return frame.with_columns(pl.col("name").fill_null("unknown_kernel"))  # as rocprofv3 calls one with no symbol
     return frame
+
+
+def table(schema: Schema, rows: Sequence[tuple[object, ...]]) -> pl.DataFrame:
+    return pl.DataFrame(rows, schema=schema, orient="row")
 
 
 class Gpu(Struct, frozen=True):

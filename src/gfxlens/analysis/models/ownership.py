@@ -31,18 +31,20 @@ def owners_at(launches: pl.DataFrame, profile: Profile) -> tuple[pl.DataFrame, p
     """The owners of each `moment` of a `process` and `thread`, and the operator calls that they refer to."""
     operators = profile.ranges.filter(IS_OPERATOR)
     calls = enclosing(launches, operators, same_thread=True)
+    owners = {"operator_call": calls.innermost, "operator": calls.of_each("name")}
+    return pl.DataFrame(owners | _in_python(launches, operators, profile.frames)), conform(OPERATOR_CALLS, calls.ranges)
+
+
+def _in_python(launches: pl.DataFrame, operators: pl.DataFrame, frames: pl.DataFrame) -> dict[str, pl.Series]:
+    """The module and the frame of each launch."""
+    if frames.is_empty():
+        return dict.fromkeys(("module", "frame"), frames["name"].clear(len(launches)))
     # The forward operators' moments come second, and count only where the launch itself has no answer.
     moments = pl.concat([launches, _forward_moments(launches, operators)])
-    open_frames = around(moments, profile.frames)
+    open_frames = around(moments, frames)
     modules = _module_paths(enclosing(moments, with_name(open_frames, is_module), same_thread=True))
-    frames = enclosing(moments, with_name(open_frames, is_users), same_thread=True).of_each("name")
-    owners = {
-        "operator_call": calls.innermost,
-        "operator": calls.of_each("name"),
-        "module": _own_or_forward(modules, len(launches)),
-        "frame": _own_or_forward(frames, len(launches)),
-    }
-    return pl.DataFrame(owners), conform(OPERATOR_CALLS, calls.ranges)
+    users = enclosing(moments, with_name(open_frames, is_users), same_thread=True).of_each("name")
+    return {"module": _own_or_forward(modules, len(launches)), "frame": _own_or_forward(users, len(launches))}
 
 
 def count_ownership(profile: Profile) -> Ownership:

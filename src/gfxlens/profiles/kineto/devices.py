@@ -1,21 +1,12 @@
 """Which GPU a PyTorch trace ran on. It holds no gfx name, only HIP's device properties."""
 
-from msgspec import Struct
-
 from gfxlens.hardware.devices import DEVICES
 from gfxlens.profiles import launches
+from gfxlens.profiles.kineto.events import Properties
 from gfxlens.profiles.profile import Gpu
 
 # gfx940 and gfx941 also say 9.4, but were engineering samples, which LLVM 21 dropped.
 _ONLY_TARGET = {(9, 4): "gfx942", (9, 5): "gfx950"}
-
-
-class Properties(Struct, frozen=True, rename="camel"):
-    name: str = ""
-    total_global_mem: int = 0
-    compute_major: int = 0
-    compute_minor: int = 0
-    num_sms: int = 0
 
 
 def describe(label: str, listed: list[Properties]) -> Gpu:

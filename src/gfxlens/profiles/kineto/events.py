@@ -4,8 +4,6 @@ from decimal import Decimal
 
 from msgspec import Raw, Struct, field
 
-from gfxlens.profiles.kineto.devices import Properties
-
 _ABSENT = Raw(b"null")
 _MOST_DIGITS = 19  # of a 64-bit integer
 
@@ -65,6 +63,16 @@ class Event(Struct, gc=False):
     ts: float | None = None
     dur: float | str | None = None
     args: EventArguments | None = NO_ARGUMENTS
+
+
+class Properties(Struct, frozen=True, rename="camel"):
+    """Those of a HIP device."""
+
+    name: str = ""
+    total_global_mem: int = 0
+    compute_major: int = 0
+    compute_minor: int = 0
+    num_sms: int = 0
 
 
 class _Distributed(Struct, gc=False):

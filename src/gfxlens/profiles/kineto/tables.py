@@ -1,21 +1,17 @@
 """A PyTorch trace as three Polars frames: activities, ranges and Python frames."""
 
-from collections import defaultdict
 from typing import NamedTuple, get_args
 
 import msgspec
 import polars as pl
 
 from gfxlens.profiles.columns import NO_INTEGER, Stack
-from gfxlens.profiles.json_input import table
 from gfxlens.profiles.kineto.activities import Details
-from gfxlens.profiles.kineto.events import Header, number
+from gfxlens.profiles.kineto.events import number
 from gfxlens.profiles.kineto.operators import decoded_arguments
-from gfxlens.profiles.kineto.pieces import sorted_pieces
 from gfxlens.profiles.kineto.sorting import Lane, Role, Table
 from gfxlens.profiles.operator_arguments import Arguments
-from gfxlens.profiles.profile import FRAMES, RANGES, Schema, conform
-from gfxlens.profiles.source import ProfileFile
+from gfxlens.profiles.profile import FRAMES, RANGES, Schema, conform, table
 
 _LANE: Schema = {"role": pl.Enum(get_args(Role)), "rank": pl.Int32, "pid": pl.Int64, "thread": pl.Int32}
 _LAUNCH: Schema = {"device": pl.Int64, "size_bytes": pl.Int64, "kernel": pl.Categorical, "dynamic_lds_bytes": pl.Int32}
@@ -23,7 +19,6 @@ _DETAILS = msgspec.json.Decoder(Details)
 
 
 class Tables(NamedTuple):
-    header: Header
     activities: pl.DataFrame
     """Kernels, copies and HIP calls, with the columns of a lane and of `Details.of_launch`."""
     details: list[Details]
@@ -33,22 +28,10 @@ class Tables(NamedTuple):
     frames: pl.DataFrame
 
 
-def read_tables(file: ProfileFile) -> Tables | None:
-    """None for another tool's file."""
-    stacks: dict[Table, Stack] = defaultdict(Stack)
-    header, is_kineto, fault = Header(), False, None
-    for piece in sorted_pieces(file):
-        header = header.updated(piece.header)
-        is_kineto, fault = is_kineto or piece.is_kineto, fault or piece.fault
-        if is_kineto and fault:
-            raise file.error(fault)
-        for name, columns in piece.tables.items():
-            stacks[name].add(columns)
-    if not is_kineto:
-        return None
-    frames = _closed(conform(FRAMES, _spans(stacks["frames"], header.rank, "process", "thread")))
-    ranges, arguments = _ranges(stacks["ranges"], header.rank)
-    return Tables(header, *_activities(stacks["activities"], header.rank), ranges, arguments, frames)
+def as_frames(stacks: dict[Table, Stack], own_rank: int | None) -> Tables:
+    frames = _closed(conform(FRAMES, _spans(stacks["frames"], own_rank, "process", "thread")))
+    ranges, arguments = _ranges(stacks["ranges"], own_rank)
+    return Tables(*_activities(stacks["activities"], own_rank), ranges, arguments, frames)
 
 
 def _activities(stack: Stack, own_rank: int | None) -> tuple[pl.DataFrame, list[Details]]:

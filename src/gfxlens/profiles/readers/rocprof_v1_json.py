@@ -14,8 +14,8 @@ from gfxlens.hardware.devices import Device
 from gfxlens.profiles import launches
 from gfxlens.profiles.counters import MEANS, by_kernel
 from gfxlens.profiles.csv_companions import Companions
-from gfxlens.profiles.json_input import naming_faults, table
-from gfxlens.profiles.profile import Profile
+from gfxlens.profiles.json_faults import naming_faults
+from gfxlens.profiles.profile import Profile, table
 from gfxlens.profiles.rocprof_v1 import CALL, KERNEL, OPERATION, counter_columns, profile_of, schema_of, timed
 from gfxlens.profiles.source import ProfileFile
 

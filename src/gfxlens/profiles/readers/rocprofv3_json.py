@@ -11,8 +11,8 @@ from msgspec import Struct, field
 
 from gfxlens.profiles import launches
 from gfxlens.profiles.counters import MEANS, by_kernel
-from gfxlens.profiles.json_input import naming_faults, table
-from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform
+from gfxlens.profiles.json_faults import naming_faults
+from gfxlens.profiles.profile import API_CALLS, COPIES, DISPATCHES, RANGES, Gpu, Profile, conform, table
 from gfxlens.profiles.source import ProfileFile
 from gfxlens.profiles.workgroup_shapes import packed_shape
 

@@ -1,12 +1,10 @@
-"""What the JSON readers share: decoding into records, and messages that quote nothing from the file."""
+"""Messages for bad JSON that quote nothing from the file. It needs no Polars."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
-import polars as pl
 
-from gfxlens.profiles.profile import Schema
 from gfxlens.profiles.source import ProfileFile
 
 
@@ -25,9 +23,9 @@ def naming_faults(file: ProfileFile) -> Iterator[None]:
         raise file.error("corrupt: it holds text that is not UTF-8") from None
     except RecursionError:
         raise file.error("corrupt: the JSON is nested too deeply") from None
-    except (ArithmeticError, pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
-        raise file.error("corrupt: it holds a number that is out of range") from None
+    except Exception as error:
+        from polars.exceptions import ComputeError, InvalidOperationError
 
-
-def table(schema: Schema, rows: Sequence[tuple[object, ...]]) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema=schema, orient="row")
+        if isinstance(error, ArithmeticError | InvalidOperationError | ComputeError):
+            raise file.error("corrupt: it holds a number that is out of range") from None
+        raise
