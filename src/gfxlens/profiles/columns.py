@@ -1,5 +1,6 @@
 """Columns that are made piece by piece, without Polars and without a Python step for each row."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress, count, repeat
@@ -38,10 +39,21 @@ class Coder:
         return Coded(np.fromiter(self._codes, np.uint32, len(self._codes)), list(self._numbers))
 
 
-def numbers_among(values: Sequence[object], kind: type[int] | type[float]) -> NDArray[Any]:
-    """What is not of that kind becomes NO_INTEGER or NaN."""
-    fits = bytes(map(isinstance, values, repeat(kind)))
-    column = np.full(len(values), NO_INTEGER if kind is int else np.nan)
+def floats_among(values: Sequence[Any]) -> NDArray[np.float64]:
+    """A value that is no number becomes NaN."""
+    try:
+        return np.frombuffer(array("d", values))
+    except TypeError:
+        return _among(values, float, np.nan)
+
+
+def integers_among(values: Sequence[object]) -> NDArray[np.int64]:
+    """Any other value becomes NO_INTEGER."""
+    return _among(values, int, NO_INTEGER)
+
+
+def _among(values: Sequence[object], kind: type, other: float) -> NDArray[Any]:
+    fits, column = bytes(map(isinstance, values, repeat(kind))), np.full(len(values), other)
     column[np.frombuffer(fits, bool)] = np.fromiter(compress(values, fits), column.dtype)
     return column
 
@@ -58,7 +70,7 @@ class Stack:
         for name, column in columns.items():
             if isinstance(column, Coded):
                 column = np.fromiter(map(self._numbers[name].__getitem__, column.distinct), np.uint32)[column.codes]
-            self._bytes[name] += column.tobytes()
+            self._bytes[name] += column.data
             self._types[name] = column.dtype
 
     def take(self, name: str) -> NDArray[Any]:

@@ -77,7 +77,8 @@ def enclosing(moments: pl.DataFrame, ranges: pl.DataFrame, *, same_thread: bool)
             continue
         rows = rows[_holds(starts[rows], ends[rows], np.sort(times[asked]))]
         rows = rows[np.lexsort((-ends[rows], starts[rows]))]
-        inside, outer = innermost(starts[rows], ends[rows], times[asked]), parents(ends[rows])
+        outer = parents(ends[rows])
+        inside = innermost(starts[rows], ends[rows], outer, times[asked])
         found[indexes[asked]] = np.where(inside < 0, NO_ROW, inside + offset)
         held.append(rows)
         outers.append(np.where(outer < 0, NO_ROW, outer + offset))

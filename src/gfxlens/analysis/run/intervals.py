@@ -51,9 +51,8 @@ def parents(ends: Times) -> NDArray[np.intp]:
     return found
 
 
-def innermost(starts: Times, ends: Times, moments: Times) -> NDArray[np.intp]:
-    """For spans in order of their starts: the latest one that holds each moment, or -1."""
-    outer = parents(ends)
+def innermost(starts: Times, ends: Times, outer: NDArray[np.intp], moments: Times) -> NDArray[np.intp]:
+    """For spans in order of their starts, with their `parents`: the latest one that holds each moment, or -1."""
     found = starts.searchsorted(moments, side="right") - 1
     pending = np.flatnonzero(found >= 0)
     while len(pending := pending[(found[pending] >= 0) & (ends[found[pending]] < moments[pending])]):

@@ -26,12 +26,13 @@ class Details(Struct, array_like=True, gc=False):
     size: int | str | None  # of a copy, on its call
     kernel: object
     shared_bytes: object
-    operation: object
-    elements_in: object
-    elements_out: object
-    dtype: object
-    group: object
-    group_size: object
+    operation: object = None
+    """It and those after it describe a collective."""
+    elements_in: object = None
+    elements_out: object = None
+    dtype: object = None
+    group: object = None
+    group_size: object = None
 
     @property
     def sizes(self) -> Sizes:

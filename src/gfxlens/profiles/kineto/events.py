@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec import Raw, Struct, field
 
-_ABSENT = Raw(b"null")
+ABSENT = Raw(b"null")
 _MOST_DIGITS = 19  # of a 64-bit integer
 
 
@@ -19,34 +19,34 @@ class EventArguments(Struct, frozen=True, gc=False, eq=False):
     sequence: object = field(default=None, name="Sequence number")
     forward_thread: object = field(default=None, name="Fwd thread id")
     correlation: object = None
-    rank: Raw = _ABSENT
+    rank: Raw = ABSENT
     """TraceLens gives every event its rank when it merges traces."""
 
-    values: Raw = field(default=_ABSENT, name="Concrete Inputs")
-    types: Raw = field(default=_ABSENT, name="Input type")
-    strides: Raw = field(default=_ABSENT, name="Input Strides")
-    dims: Raw = field(default=_ABSENT, name="Input Dims")
-    kernel_file: Raw = _ABSENT
-    kernel_kwargs: Raw = _ABSENT
-    num_warps: Raw = _ABSENT
-    num_stages: Raw = _ABSENT
+    values: Raw = field(default=ABSENT, name="Concrete Inputs")
+    types: Raw = field(default=ABSENT, name="Input type")
+    strides: Raw = field(default=ABSENT, name="Input Strides")
+    dims: Raw = field(default=ABSENT, name="Input Dims")
+    kernel_file: Raw = ABSENT
+    kernel_kwargs: Raw = ABSENT
+    num_warps: Raw = ABSENT
+    num_stages: Raw = ABSENT
 
-    device: Raw = _ABSENT
-    grid: Raw = _ABSENT
-    block: Raw = _ABSENT
-    old_grid: Raw = field(default=_ABSENT, name="grid dim")
-    old_block: Raw = field(default=_ABSENT, name="block dim")
-    bytes: Raw = _ABSENT
-    size: Raw = _ABSENT
-    kernel: Raw = _ABSENT
-    shared_bytes: Raw = field(default=_ABSENT, name="shared memory")
+    device: Raw = ABSENT
+    grid: Raw = ABSENT
+    block: Raw = ABSENT
+    old_grid: Raw = field(default=ABSENT, name="grid dim")
+    old_block: Raw = field(default=ABSENT, name="block dim")
+    bytes: Raw = ABSENT
+    size: Raw = ABSENT
+    kernel: Raw = ABSENT
+    shared_bytes: Raw = field(default=ABSENT, name="shared memory")
 
-    operation: Raw = field(default=_ABSENT, name="Collective name")
-    elements_in: Raw = field(default=_ABSENT, name="In msg nelems")
-    elements_out: Raw = field(default=_ABSENT, name="Out msg nelems")
-    dtype: Raw = _ABSENT
-    group: Raw = field(default=_ABSENT, name="Process Group Name")
-    group_size: Raw = field(default=_ABSENT, name="Group size")
+    operation: Raw = field(default=ABSENT, name="Collective name")
+    elements_in: Raw = field(default=ABSENT, name="In msg nelems")
+    elements_out: Raw = field(default=ABSENT, name="Out msg nelems")
+    dtype: Raw = ABSENT
+    group: Raw = field(default=ABSENT, name="Process Group Name")
+    group_size: Raw = field(default=ABSENT, name="Group size")
 
 
 NO_ARGUMENTS = EventArguments()

@@ -20,10 +20,11 @@ class Recorded(Struct, array_like=True, gc=False):
     dims: _Texts
     strides: _Texts
     values: _Texts
-    kernel_file: object
-    kernel_kwargs: object
-    num_warps: object
-    num_stages: object
+    kernel_file: object = None
+    """It and those after it describe a generated kernel."""
+    kernel_kwargs: object = None
+    num_warps: object = None
+    num_stages: object = None
 
     def kernel_options(self) -> str:
         counts = {"num_warps": self.num_warps, "num_stages": self.num_stages}

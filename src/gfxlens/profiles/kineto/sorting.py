@@ -1,20 +1,29 @@
 """Sorts some events of a PyTorch trace into columns, by role. This runs in workers, which cannot use Polars."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cached_property, lru_cache, partial
 from itertools import compress, repeat
-from operator import attrgetter, mul
+from operator import attrgetter, countOf, mul
 from typing import Literal, TypeVar
 
 import msgspec
 import numpy as np
 from msgspec import Struct
 
-from gfxlens.profiles.columns import Coded, Coder, Columns, numbers_among
+from gfxlens.profiles.columns import Coded, Coder, Columns, floats_among, integers_among
 from gfxlens.profiles.kineto.activities import Details
-from gfxlens.profiles.kineto.events import NO_ARGUMENTS, Event, ExactEvent, ExactTrace, Header, Trace
+from gfxlens.profiles.kineto.events import (
+    ABSENT,
+    NO_ARGUMENTS,
+    Event,
+    EventArguments,
+    ExactEvent,
+    ExactTrace,
+    Header,
+    Trace,
+)
 from gfxlens.profiles.kineto.operators import Recorded
 
 Role = Literal["kernel", "call", "copy", "operator", "annotation", "frame"]
@@ -35,11 +44,14 @@ _TABLES: dict[Table, tuple[Role, ...]] = {
     "ranges": ("operator", "annotation"),
     "frames": ("frame",),
 }
-_OF_ARGUMENTS: dict[Table, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "activities": (Details.__struct_fields__, ("correlation", "external_id")),
-    "ranges": (Recorded.__struct_fields__, ("sequence", "forward_thread")),
+_NUMBER_OF_ROLE = {role: number for number, roles in enumerate(_TABLES.values(), 1) for role in roles}
+_TABLE_NUMBERS = {category: _NUMBER_OF_ROLE[role] for category, role in _ROLES.items()}
+_RECURRING: dict[Table, type[Struct]] = {"activities": Details, "ranges": Recorded}
+"""The record of the arguments that recur. Its fields with a default count only if the first of them is there."""
+_INTEGERS: dict[Table, tuple[str, ...]] = {
+    "activities": ("correlation", "external_id"),
+    "ranges": ("sequence", "forward_thread"),
 }
-"""The arguments that recur, and the integers that do not."""
 _ONLY_KINETOS = ("cpu_op", "cuda_runtime", "user_annotation")
 _CORRELATION = re.compile(b'"correlation"')
 _EXACT_BELOW_US = 2.0**43  # where floats are still less than a nanosecond apart
@@ -82,7 +94,7 @@ class Sorter:
 
     def __init__(self, document: memoryview) -> None:
         self._document, self._header, self._events = document, Header(), 0
-        self._tables = [_Gathered(table) for table in _TABLES]
+        self._tables = {table: _Gathered(table) for table in _TABLES}
 
     def add(self, part: memoryview | bytes, added_phase: str | None) -> bool:
         """False if the part should end with an added event of this phase, and does not."""
@@ -92,43 +104,45 @@ class Sorter:
         if added_phase and not (events and events.pop().ph == added_phase):
             return False
         self._header, self._events = self._header.updated(trace), self._events + len(events)
-        categories = list(map(attrgetter("cat"), events))
-        for table in self._tables:
-            table.add(table.own(events, categories))
+        for table, own in _by_table(events):
+            self._tables[table].add(own)
         return True
 
     def sorted(self) -> Sorted:
-        categories = {lane.cat for table in self._tables for lane in table.lanes}
+        categories = {lane.cat for table in self._tables.values() for lane in table.lanes}
         is_kineto = self._header.device_properties is not None or not categories.isdisjoint(_ONLY_KINETOS)
         is_kineto = is_kineto or bool(categories and _CORRELATION.search(self._document))
         try:
-            tables = {table.name: table.columns(partial(self._exact_us, table)) for table in self._tables}
+            tables = {name: table.columns(partial(self._exact_us, name)) for name, table in self._tables.items()}
         except _CorruptError as error:
             return Sorted(self._header, self._events, is_kineto, {}, f"corrupt: {error}")
         return Sorted(self._header, self._events, is_kineto, tables)
 
     @cached_property
-    def _exact_events(self) -> list[ExactEvent]:
+    def _exact_events(self) -> dict[Table, list[ExactEvent]]:
         found = _EXACT_DECODER.decode(self._document)
-        return found if isinstance(found, list) else found.trace_events
+        return dict(_by_table(found if isinstance(found, list) else found.trace_events))
 
-    def _exact_us(self, table: "_Gathered") -> Iterator[Decimal]:
-        events = self._exact_events
-        return map(attrgetter("ts"), table.own(events, map(attrgetter("cat"), events)))
+    def _exact_us(self, table: Table) -> Iterator[Decimal]:
+        return map(attrgetter("ts"), self._exact_events[table])
+
+
+def _by_table(events: list[_Event]) -> Iterator[tuple[Table, list[_Event]]]:
+    """Only the tables that have some."""
+    numbers = np.frombuffer(bytes(map(_TABLE_NUMBERS.get, map(attrgetter("cat"), events), repeat(0))), np.uint8)
+    for number, table in enumerate(_TABLES, 1):
+        if 1 in (is_own := (numbers == number).tobytes()):
+            yield table, list(compress(events, is_own))
 
 
 class _Gathered:
     """The values of one table's events."""
 
     def __init__(self, name: Table) -> None:
-        self.name, self._categories = name, {category for category, role in _ROLES.items() if role in _TABLES[name]}
-        self._recurring, integers = _OF_ARGUMENTS.get(name, ((), ()))
+        self._name, self._recurring = name, _RECURRING.get(name)
         self._names, self._lanes, self._details = Coder(), Coder(), Coder()
         self._starts_us, self._durations_us = list[float | None](), list[object]()
-        self._integers: dict[str, list[object]] = {key: [] for key in integers}
-
-    def own(self, events: list[_Event], categories: Iterable[str | None]) -> list[_Event]:
-        return list(compress(events, map(self._categories.__contains__, categories)))
+        self._integers: dict[str, list[object]] = {key: [] for key in _INTEGERS.get(name, ())}
 
     def add(self, events: list[Event]) -> None:
         if not all(arguments := list(map(attrgetter("args"), events))):
@@ -140,7 +154,7 @@ class _Gathered:
         self._starts_us += map(attrgetter("ts"), events)
         self._durations_us += map(attrgetter("dur"), events)
         if self._recurring:
-            self._details.add(map(b",".join, map(attrgetter(*self._recurring), arguments)))
+            self._details.add(map(b",".join, map(attrgetter(*_stated(self._recurring, arguments)), arguments)))
         for key, values in self._integers.items():
             values += map(attrgetter(key), arguments)
 
@@ -151,13 +165,12 @@ class _Gathered:
     def columns(self, exact_us: Callable[[], Iterator[Decimal]]) -> Columns:
         """`details` is the JSON of the table's record."""
         name, lane = self._names.coded(), self._lanes.coded()
-        start_us = np.fromiter(self._starts_us, float, len(self._starts_us))  # None becomes NaN
-        duration_us = numbers_among(self._durations_us, float)
+        start_us, duration_us = floats_among(self._starts_us), floats_among(self._durations_us)
         is_valid = np.isfinite(start_us) & np.isfinite(duration_us)
         if None in name.distinct:
             is_valid &= name.codes != name.distinct.index(None)
         is_kept = np.array([each.role is not None for each in self.lanes], bool)[lane.codes]
-        if self.name == "frames":  # no figure needs one
+        if self._name == "frames":  # no figure needs one
             is_kept &= is_valid
         if len(invalid := lane.codes[is_kept & ~is_valid]):
             raise _CorruptError(
@@ -166,7 +179,7 @@ class _Gathered:
         columns: Columns = {
             "name": name,
             "lane": lane,
-            **{key: numbers_among(values, int) for key, values in self._integers.items()},
+            **{key: integers_among(values) for key, values in self._integers.items()},
         }
         if self._recurring:
             codes, texts = self._details.coded()
@@ -186,6 +199,13 @@ class _Gathered:
             exact_ns = map(mul, compress(exact_us(), is_kept.tobytes()), repeat(1000))
             start_ns = np.fromiter(map(round, exact_ns), np.int64)
         return columns | {"start_ns": start_ns, "duration_ns": np.rint(duration_us * 1000)}
+
+
+def _stated(record: type[Struct], arguments: list[EventArguments]) -> tuple[str, ...]:
+    """The fields of that record, without the rare ones at its end if no event has them."""
+    fields, rare = record.__struct_fields__, len(record.__struct_defaults__)
+    has_rare = countOf(map(attrgetter(fields[-rare]), arguments), ABSENT) < len(arguments)
+    return fields if has_rare else fields[:-rare]
 
 
 @lru_cache(maxsize=1 << 11)  # most recur in the next pieces

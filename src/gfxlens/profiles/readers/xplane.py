@@ -11,7 +11,8 @@ from gfxlens.profiles.jax.messages import decode, text
 from gfxlens.profiles.jax.owners import find_owners
 from gfxlens.profiles.jax.planes import Plane
 from gfxlens.profiles.jax.programs import Program
-from gfxlens.profiles.kineto.devices import Properties, describe
+from gfxlens.profiles.kineto.devices import describe
+from gfxlens.profiles.kineto.events import Properties
 from gfxlens.profiles.profile import COPIES, DISPATCHES, Gpu, Profile, conform
 from gfxlens.profiles.source import ProfileFile
 from gfxlens.profiles.workgroup_shapes import packed_shape
