@@ -1,10 +1,13 @@
 """Common steps on one column, done in numpy. Each Polars query has a fixed cost, and a short run takes hundreds."""
 
 import re
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from gfxlens.profiles.grouping import Indices, grouped
 
 NO_ROW = -1
 
@@ -31,6 +34,16 @@ class Names:
     def matching(self, pattern: str) -> NDArray[np.bool_]:
         """For each row, whether the pattern occurs in its name."""
         return self.among(self.found(pattern))
+
+
+def rows_by(frame: pl.DataFrame, keys: list[str]) -> dict[tuple[int | None, ...], Indices]:
+    """The rows that have each value of some columns of small integers, in order of first appearance."""
+    if not keys or frame.is_empty():
+        return {(): np.arange(len(frame))} if len(frame) else {}
+    of_row, examples = grouped([frame[key].to_numpy().astype(float).view(np.uint64) for key in keys])  # null is NaN
+    order = of_row.astype(np.min_scalar_type(len(examples))).argsort(kind="stable")
+    groups = sorted(np.split(order, np.bincount(of_row).cumsum()[:-1]), key=itemgetter(0))
+    return {tuple(frame[key][int(rows[0])] for key in keys): rows for rows in groups}
 
 
 def numbers(rows: pl.Series) -> NDArray[np.int64]:

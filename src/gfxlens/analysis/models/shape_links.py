@@ -1,6 +1,5 @@
 """Relates a whole run's shapes to each other and to its kernels, once the ranks are merged."""
 
-import statistics
 from collections import defaultdict
 
 from gfxlens.analysis.models.records import Shape, Siblings
@@ -14,8 +13,10 @@ _FEWEST_SIBLINGS = 2
 
 def link_shapes(run: RunSummary) -> None:
     for index, others in siblings(run.shapes).items():
+        from statistics import median  # few runs get here, and it takes 3 ms
+
         rates = [_usual_rate(run.shapes[other]) for other in others]
-        run.shapes[index].siblings = Siblings(len(rates), min(rates), statistics.median(rates), max(rates))
+        run.shapes[index].siblings = Siblings(len(rates), min(rates), median(rates), max(rates))
     by_kernel = defaultdict(list)
     for shape in run.shapes:
         for kernel in shape.kernels if shape.bytes is not None else ():

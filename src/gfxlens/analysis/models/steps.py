@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gfxlens.analysis.models.records import MOST_LISTED_STEPS, Step
 from gfxlens.analysis.models.step_markers import Marker
@@ -32,7 +33,7 @@ def measure_steps(
         return [], [], pl.DataFrame()
     names = {marker: group_name(marker) for marker in set(marked.markers)}
     groups = pl.Series([names[marker] for marker in marked.markers])
-    steps = pl.concat(_periods(activity, marked) for activity in activities)
+    steps = _periods(activities, marked)
     steps = steps.join(cut_steps(profile, marked), on=["gpu", "step"], how="anti", maintain_order="left")
     if steps.is_empty():
         return [], [], pl.DataFrame()
@@ -55,20 +56,28 @@ def group_name(marker: Marker) -> str:
     return ", ".join(words)
 
 
-def _periods(activity: pl.DataFrame, marked: MarkedSteps) -> pl.DataFrame:
+def _periods(activities: list[pl.DataFrame], marked: MarkedSteps) -> pl.DataFrame:
     """A step lasts from the end of the one before it to the end of its last kernel, so no time falls between steps.
 
     The first step, and one that follows a pause, begins with its first kernel.
     """
-    steps = activity.drop_nulls("step").group_by("gpu", "step")
-    own = steps.agg(
+    kernels = pl.concat(
+        [activity[["gpu", "step", "start_ns", "duration_ns"]] for activity in activities], rechunk=False
+    )
+    steps = kernels.group_by("gpu", "step").agg(
         pl.col("start_ns").min(), END.max(), dispatches=pl.len(), kernel_time_ns=pl.col("duration_ns").sum()
     )
-    own = own.sort("step")
-    own = own.with_columns(process=marked.spans["process"].gather(own["step"]))
-    own = own.with_columns(pl.col("end_ns").cum_max().over("process"))
-    firsts, ends = own["start_ns"].to_numpy(), own["end_ns"].to_numpy()
-    befores = own.select(pl.col("end_ns").shift().over("process").fill_null(pl.col("start_ns"))).to_series().to_numpy()
+    steps = steps.drop_nulls("step").sort("gpu", "step")
+    steps = steps.with_columns(process=marked.spans["process"].gather(steps["step"]))
+    steps = steps.with_columns(pl.col("end_ns").cum_max().over(_SEQUENCE))
+    befores = steps.select(pl.col("end_ns").shift().over(_SEQUENCE).fill_null(pl.col("start_ns"))).to_series()
+    gpus, *times = (column.to_numpy() for column in (steps["gpu"], befores, steps["start_ns"], steps["end_ns"]))
+    splits = [_split(activity, *(column[gpus == activity["gpu"][0]] for column in times)) for activity in activities]
+    return steps.with_columns(**{name: np.concatenate([split[name] for split in splits]) for name in splits[0]})
+
+
+def _split(activity: pl.DataFrame, befores: Times, firsts: Times, ends: Times) -> dict[str, NDArray[Any]]:
+    """The columns for one GPU's steps, from the ends of those before them and the bounds of their own kernels."""
     pauses = _gaps(activity, "is_pause")
     starts = np.where(covered_between(*pauses, befores, firsts) > 0, firsts, befores)
 
@@ -79,15 +88,15 @@ def _periods(activity: pl.DataFrame, marked: MarkedSteps) -> pl.DataFrame:
     )
     unrecorded = covered_between(*_gaps(activity, "is_unrecorded"), starts, ends)
     wall = ends - starts - unrecorded
-    return own.with_columns(
-        start_ns=starts,
-        wall_ns=wall,
-        compute_ns=compute,
-        communication_ns=kernels - compute,
-        copy_ns=busy - kernels,
-        idle_ns=wall - busy,
-        is_paused=covered_between(*pauses, befores, ends) > unrecorded,
-    )
+    return {
+        "start_ns": starts,
+        "wall_ns": wall,
+        "compute_ns": compute,
+        "communication_ns": kernels - compute,
+        "copy_ns": busy - kernels,
+        "idle_ns": wall - busy,
+        "is_paused": covered_between(*pauses, befores, ends) > unrecorded,
+    }
 
 
 def _gaps(activity: pl.DataFrame, flag: str) -> tuple[Times, Times]:

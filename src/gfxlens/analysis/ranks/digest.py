@@ -1,10 +1,12 @@
 """Reduces the ranks in one profile to digests."""
 
+from collections import defaultdict
+
 import numpy as np
 import polars as pl
 
 from gfxlens.analysis.ranks.records import Calls, Digest
-from gfxlens.analysis.run.intervals import covered, covered_between, spans
+from gfxlens.analysis.run.intervals import Times, covered, covered_between, spans
 from gfxlens.analysis.run.kinds import names_by_kind
 from gfxlens.analysis.run.records import UNKNOWN, Timeline
 from gfxlens.binaries.names import brief_name
@@ -22,26 +24,28 @@ def digest_ranks(profile: Profile, timeline: Timeline) -> list[Digest]:
     labelled = [rank_in(gpu.label) for gpu in profile.gpus]
     if not splits or (not by_kind["communication"] and set(labelled) == {None}):
         return []
+    timed = in_order(profile.dispatches[["name", "start_ns", "duration_ns", "gpu"]].drop_nulls())
+    compute, collectives = (timed.filter(pl.col("name").is_in(by_kind[kind])) for kind in ("compute", "communication"))
+    indexes = timed["gpu"].unique().sort().to_list()
+    kernel_ns: dict[int, dict[str, float]] = defaultdict(dict)
+    for index, name, time_ns in compute.group_by("gpu", "name").agg(pl.sum("duration_ns")).sort("name").rows():
+        kernel_ns[index][name] = time_ns
+    groups = _groups(profile, compute, collectives)
+    host_activity = next((part.name for part in timeline.idle if part.name != UNKNOWN), None)
     digests: dict[int, Digest] = {}
-    timed = profile.dispatches.select("name", "start_ns", "duration_ns", "gpu").drop_nulls()
-    parts = sorted(timed.partition_by("gpu", as_dict=True).items())
-    for position, ((index,), own) in enumerate(parts):
+    for position, index in enumerate(indexes):
         gpu, rank = profile.gpus[index], labelled[index]
-        compute, collectives = (
-            in_order(own.filter(pl.col("name").is_in(wanted)))
-            for wanted in (by_kind["compute"], by_kind["communication"])
-        )
         digest = Digest(
             rank=position if rank is None else rank,
             wall_ns=splits[gpu.label].wall_ns,
             compute_ns=splits[gpu.label].compute_ns,
-            collective_ns=covered(*spans(collectives)),
+            collective_ns=covered(*_spans_on(index, collectives)),
             exposed_ns=splits[gpu.label].communication_ns,
             links=gpu.device.links if gpu.device else None,
             link_gb_per_s=gpu.device.link_gb_per_s if gpu.device else None,
-            kernel_ns=dict(compute.group_by("name").agg(pl.col("duration_ns").sum()).sort("name").rows()),
-            groups=_groups(profile, compute, collectives),
-            host_activity=next((part.name for part in timeline.idle if part.name != UNKNOWN and len(parts) == 1), None),
+            kernel_ns=kernel_ns[index],
+            groups=groups[index],
+            host_activity=host_activity if len(indexes) == 1 else None,
         )
         # A rank may touch another GPU in passing; its own is the one that it keeps busy.
         if digest.rank not in digests or digest.compute_ns > digests[digest.rank].compute_ns:
@@ -49,22 +53,33 @@ def digest_ranks(profile: Profile, timeline: Timeline) -> list[Digest]:
     return list(digests.values())
 
 
-def _groups(profile: Profile, compute: pl.DataFrame, collectives: pl.DataFrame) -> dict[str, Calls]:
+def _spans_on(gpu: int, dispatches: pl.DataFrame) -> tuple[Times, Times]:
+    (starts, ends), is_there = spans(dispatches), dispatches["gpu"].to_numpy() == gpu
+    return starts[is_there], ends[is_there]
+
+
+def _groups(profile: Profile, compute: pl.DataFrame, collectives: pl.DataFrame) -> dict[int, dict[str, Calls]]:
+    """By GPU and process group."""
+    groups: dict[int, dict[str, Calls]] = defaultdict(dict)
     if collectives.is_empty():
-        return {}
-    starts, ends = spans(collectives)
-    since = np.minimum(np.concatenate([starts[:1], np.maximum.accumulate(ends)[:-1]]), starts)
-    computed = covered_between(*spans(compute), since, starts)
-    calls = collectives.with_columns(compute_before_ns=computed, idle_before_ns=starts - since - computed)
+        return groups
+    gpus = collectives["gpu"].to_numpy()
+    compute_ns, idle_ns = np.empty((2, len(collectives)), np.int64)
+    for gpu in set(gpus.tolist()):
+        starts, ends = _spans_on(gpu, collectives)
+        since = np.minimum(np.concatenate([starts[:1], np.maximum.accumulate(ends)[:-1]]), starts)
+        computed = covered_between(*_spans_on(gpu, compute), since, starts)
+        compute_ns[gpus == gpu], idle_ns[gpus == gpu] = computed, starts - since - computed
+    calls = collectives.with_columns(compute_before_ns=compute_ns, idle_before_ns=idle_ns)
     columns = ["operations", "size_bytes", "duration_ns", "compute_before_ns", "idle_before_ns"]
-    return {
-        group: Calls(**own.select(columns).to_dict(as_series=False), group_size=own["group_size"][0])
-        for group, own in by_group(profile, calls).items()
-    }
+    for own in by_group(profile, calls):
+        described = Calls(**own[columns].to_dict(as_series=False), group_size=own["group_size"][0])
+        groups[own["gpu"][0]][own["group"][0]] = described
+    return groups
 
 
-def by_group(profile: Profile, collectives: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """The dispatches gain `operations`. Where no group is recorded, the calls of each kernel are taken as one."""
+def by_group(profile: Profile, collectives: pl.DataFrame) -> list[pl.DataFrame]:
+    """For each GPU and `group`, with `operations`. Where no group is recorded, each kernel's calls are taken as one."""
     kernels = pl.col("name").cast(pl.String).replace({name: brief_name(name) for name in collectives["name"].unique()})
     calls = (
         collectives.join(
@@ -73,4 +88,4 @@ def by_group(profile: Profile, collectives: pl.DataFrame) -> dict[str, pl.DataFr
         .with_columns(group=pl.coalesce("group", kernels), operations=pl.coalesce("operation", kernels))
         .filter(~pl.col("operations").str.contains(_POINT_TO_POINT))
     )
-    return {str(group): own for (group,), own in calls.partition_by("group", as_dict=True).items()}
+    return calls.partition_by("gpu", "group")

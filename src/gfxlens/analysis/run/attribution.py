@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gfxlens.analysis.run.intervals import Times, innermost, parents, spans
 from gfxlens.analysis.run.records import Part
 from gfxlens.profiles.profile import Profile
-from gfxlens.profiles.series import NO_ROW, nullable
+from gfxlens.profiles.series import NO_ROW, nullable, rows_by
 from gfxlens.profiles.times import timed
 
 IS_OPERATOR = pl.col("is_operator").fill_null(False)
@@ -64,15 +64,15 @@ def enclosing(moments: pl.DataFrame, ranges: pl.DataFrame, *, same_thread: bool)
     frameworks launch from worker threads.
     """
     if ranges.is_empty():
-        nowhere = pl.repeat(None, len(moments), dtype=pl.UInt32, eager=True)
-        return Nesting(ranges.with_columns(nowhere.clear().alias("parent")), nowhere)
+        parent = pl.Series("parent", dtype=pl.UInt32)
+        return Nesting(ranges.hstack([parent]), parent.clear(len(moments)))
     keys = [key for key in ("process", "thread")[: 1 + same_thread] if moments[key].count()]
     known = moments.with_row_index().drop_nulls("moment")
     ranges = around(known, ranges)
     (starts, ends), times, indexes = spans(ranges), known["moment"].to_numpy(), known["index"].to_numpy()
-    by_lane = _by_lane(ranges, keys)
+    by_lane = rows_by(ranges, keys)
     found, held, outers, offset = np.full(len(moments), NO_ROW), [np.arange(0)], [np.arange(0)], 0
-    for lane, asked in _by_lane(known, keys).items():
+    for lane, asked in rows_by(known, keys).items():
         if (rows := by_lane.get(lane)) is None:
             continue
         rows = rows[_holds(starts[rows], ends[rows], np.sort(times[asked]))]
@@ -84,15 +84,7 @@ def enclosing(moments: pl.DataFrame, ranges: pl.DataFrame, *, same_thread: bool)
         outers.append(np.where(outer < 0, NO_ROW, outer + offset))
         offset += len(rows)
     holding = ranges[np.concatenate(held)] if offset else ranges.clear()
-    return Nesting(holding.with_columns(nullable(np.concatenate(outers), "parent")), nullable(found))
-
-
-def _by_lane(frame: pl.DataFrame, keys: list[str]) -> dict[tuple[int | None, ...], NDArray[np.intp]]:
-    """The rows that have each value of the keys."""
-    if not keys or frame.is_empty():
-        return {(): np.arange(len(frame))} if len(frame) else {}
-    lanes = frame[keys].with_row_index().group_by(keys, maintain_order=True).agg("index")
-    return {key: rows.to_numpy().astype(np.intp) for key, rows in zip(lanes[keys].rows(), lanes["index"], strict=True)}
+    return Nesting(holding.hstack([nullable(np.concatenate(outers), "parent")]), nullable(found))
 
 
 def around(moments: pl.DataFrame, ranges: pl.DataFrame) -> pl.DataFrame:

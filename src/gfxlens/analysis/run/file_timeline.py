@@ -62,4 +62,4 @@ def _collective_ends(profile: Profile) -> CollectiveEnds:
     if collectives.is_empty():
         return {}
     own = in_order(collectives.filter(pl.col("gpu") == pl.col("gpu").mode().min()))
-    return {(group, *calls["operations"]): spans(calls)[1] for group, calls in by_group(profile, own).items()}
+    return {(calls["group"][0], *calls["operations"]): spans(calls)[1] for calls in by_group(profile, own)}

@@ -8,9 +8,10 @@ import polars as pl
 from gfxlens.analysis.run import kinds
 from gfxlens.analysis.run.intervals import Times, covered_between, spans
 from gfxlens.analysis.run.records import HOST_WORK_NS, QUEUED, UNKNOWN, Part
-from gfxlens.profiles.series import NO_ROW, Names, nullable
+from gfxlens.profiles.series import NO_ROW, Names, nullable, rows_by
 from gfxlens.profiles.times import in_order, timed
 
+_THREAD = ["process", "thread"]
 _OUTSIDE = "running its own code"
 _LAUNCH_LATENCY_NS = 10_000  # about the least time from a launch call to the start of its kernel
 
@@ -34,12 +35,10 @@ def attribute_idle(activities: list[pl.DataFrame], api_calls: pl.DataFrame) -> t
     `is_hosts` if the host was mostly outside HIP or may have been, and `drained_by` for a blocking call that began it.
     """
     idle, api_calls = _Tally(), in_order(timed(api_calls))
-    threads = api_calls.with_row_index("call").partition_by("process", "thread", as_dict=True)
+    numbered = api_calls[["name", "start_ns", "duration_ns"]].with_row_index("call")
+    threads = {key: numbered[rows] for key, rows in rows_by(api_calls, _THREAD).items()}
     # A copy does not name its thread; that of the next kernel is the best witness.
-    owner = [
-        pl.when(pl.col("thread").is_not_null()).then(key).backward_fill().forward_fill()
-        for key in ("process", "thread")
-    ]
+    owner = [pl.when(pl.col("thread").is_not_null()).then(key).backward_fill().forward_fill() for key in _THREAD]
     marked = []
     for activity in activities:
         if not threads:
@@ -49,11 +48,13 @@ def attribute_idle(activities: list[pl.DataFrame], api_calls: pl.DataFrame) -> t
             )
             continue
         activity = activity.with_columns(owner)
-        gaps = activity.with_row_index().filter(pl.col("gap_ns") > 0)
+        after_gap = np.flatnonzero(activity["gap_ns"].to_numpy() > 0)
+        gaps = activity[["start_ns", "gap_ns", "launched_ns"]]
         is_queued, is_hosts = np.zeros(len(activity), np.bool_), np.ones(len(activity), np.bool_)
         drained_by = np.full(len(activity), NO_ROW)
-        for key, own in gaps.partition_by("process", "thread", as_dict=True).items():
-            calls, rows = threads.get(key, next(iter(threads.values())) if len(threads) == 1 else None), own["index"]
+        for key, among in rows_by(activity[_THREAD][after_gap], _THREAD).items():
+            calls = threads.get(key, next(iter(threads.values())) if len(threads) == 1 else None)
+            own = gaps[rows := after_gap[among]]
             if calls is None:
                 idle.add(UNKNOWN, own["gap_ns"].to_numpy())
             else:
@@ -68,7 +69,7 @@ def attribute_idle(activities: list[pl.DataFrame], api_calls: pl.DataFrame) -> t
 def _attribute(gaps: pl.DataFrame, calls: pl.DataFrame, names: Names, idle: _Tally) -> tuple[np.ndarray, np.ndarray]:
     stops, lengths = gaps["start_ns"].to_numpy(), gaps["gap_ns"].to_numpy()
     starts = stops - lengths
-    launched = gaps.select(pl.coalesce("launched_ns", "start_ns")).to_series().to_numpy()
+    launched = gaps["launched_ns"].zip_with(gaps["launched_ns"].is_not_null(), gaps["start_ns"]).to_numpy()
     call_starts, call_ends = spans(calls)
     call = np.minimum(call_starts.searchsorted(launched), len(calls) - 1)
     # A launch that returns as a long gap begins was not what the GPU waited for.

@@ -12,7 +12,7 @@ from gfxlens.profiles.kineto.activities import Details
 from gfxlens.profiles.kineto.captures import NODE_NAME, captured_calls
 from gfxlens.profiles.kineto.devices import are_alike, describe
 from gfxlens.profiles.kineto.events import Header, Properties
-from gfxlens.profiles.kineto.grids import Launch, shapes
+from gfxlens.profiles.kineto.grids import Launch, Sizes, shapes
 from gfxlens.profiles.kineto.sorting import Table
 from gfxlens.profiles.kineto.tables import as_frames
 from gfxlens.profiles.profile import (
@@ -114,10 +114,8 @@ def _with_callers(ran: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
 def _with_shapes(frames: list[pl.DataFrame], details: list[Details], *, is_sdk: bool) -> list[pl.DataFrame]:
     """Each distinct launch is worked out once."""
     distinct = pl.concat(frame.select(_LAUNCH) for frame in frames).unique()
-    launched = [
-        Launch(call or "", *(((), ()) if index is None else details[index].sizes for index in indexes))
-        for call, *indexes in distinct.rows()
-    ]
+    sizes: dict[int | None, Sizes] = {None: ((), ())} | {index: stated.sizes for index, stated in enumerate(details)}
+    launched = [Launch(call or "", sizes[on_call], sizes[on_kernel]) for call, on_call, on_kernel in distinct.rows()]
     shape_of = shapes(set(launched), is_sdk)
     distinct = distinct.hstack(table(_SHAPE, [shape_of[launch] for launch in launched]))
     distinct = distinct.with_columns(workgroup_shape=packed_shape([pl.col(axis) for axis in "xyz"])).drop(*"xyz")
