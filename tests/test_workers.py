@@ -1,5 +1,6 @@
 """Each test has a process of its own, since what counts is which threads that process has."""
 
+import json
 import os
 import subprocess
 import sys
@@ -57,6 +58,27 @@ jobs = [list(map(PickleBuffer, texts))] * 4
 for answer in ordered_map(lambda job: [PickleBuffer(bytes(buffer)[::-1]) for buffer in job], jobs):
     assert list(map(bytes, answer)) == texts
 """)
+
+
+def test_expected_modules_are_imported_beside_the_workers():
+    in_workers("""
+import sys, threading
+from gfxlens.imports import expecting
+with expecting("no_such_module"), expecting("colorsys"):
+    assert not any(ordered_map(lambda _: "colorsys" in sys.modules, range(9)))
+    assert ("colorsys" in sys.modules, threading.active_count()) == (True, 1)
+""")
+
+
+def test_a_long_trace_is_handed_to_workers_before_polars_is_loaded(tmp_path):
+    kernel = {"ph": "X", "cat": "kernel", "name": "k" * 1000, "dur": 1, "args": {"correlation": 1}}
+    (path := tmp_path / "trace.json").write_text(json.dumps([kernel | {"ts": 2 * at} for at in range(1, 10_001)]))
+    script = """
+import os, sys, gfxlens
+os.register_at_fork(before=lambda: print("late" if "polars" in sys.modules else "fork", flush=True))
+assert gfxlens.analyze(sys.argv[1]).summary.dispatches == 10_000
+"""
+    assert forks([sys.executable, "-c", script, path]) == 2
 
 
 def test_an_error_comes_in_its_turn():

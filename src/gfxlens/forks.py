@@ -22,7 +22,7 @@ from io import FileIO
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn
 
-from gfxlens import progress, signals
+from gfxlens import imports, progress, signals
 from gfxlens.errors import GfxlensError
 from gfxlens.heap import keep_freed_memory
 
@@ -100,7 +100,8 @@ def forked_map(function: Callable[[Any], Any], jobs: Iterable[Any], workers: int
                     _be_worker(parent, foreign, partial(_serve, function, job_source, turns, answer_sink))
                 children[child] = answer_source
                 answer_sink.close()  # so that the pipe ends when its worker does
-        yield from _Pool(job_sink, list(children.values())).map(jobs, most_under_way)
+        with imports.meanwhile():
+            yield from _Pool(job_sink, list(children.values())).map(jobs, most_under_way)
 
 
 @contextmanager

@@ -165,6 +165,18 @@ def test_an_event_of_another_phase_leaves_no_trace(tmp_path, chunk_bytes, size_b
     assert [arguments.inputs[0].dims for arguments in profile.arguments] == [(1,), (2,)]
 
 
+@pytest.mark.parametrize("size_bytes", [60, 1 << 20])
+def test_rare_arguments_are_found_in_any_part(tmp_path, chunk_bytes, size_bytes):
+    plain = {"ph": "X", "cat": "cpu_op", "name": "op", "ts": 1, "dur": 1, "args": {"Input Dims": [[4]]}}
+    generated = plain | {"args": plain["args"] | {"kernel_file": "k.py", "num_warps": 2}}
+    collective = kernel(1, **{"Collective name": "allreduce", "In msg nelems": 3, "dtype": "Float", "Group size": 8})
+    chunk_bytes(size_bytes)
+    profile = read(saved(tmp_path, [plain, kernel(0), plain, generated, collective, plain, kernel(2)]))
+    assert profile.ranges["arguments"].to_list() == [0, 0, 1, 0]
+    assert (profile.arguments[1].kernel_file, profile.arguments[1].kernel_options) == ("k.py", "num_warps=2")
+    assert profile.collectives.select("operation", "size_bytes", "group_size").rows() == [("allreduce", 12, 8)]
+
+
 def test_a_gpu_without_a_rank_always_comes_before_that_of_rank_0(tmp_path):
     file = saved(tmp_path, {"traceEvents": [kernel(0, rank=0, device=2), kernel(1, device=2)]})
     assert {tuple(gpu.label for gpu in read(file).gpus) for _ in range(8)} == {("GPU 2", "rank 0")}

@@ -11,6 +11,7 @@ from gfxlens.cli import options
 from gfxlens.cli.output import emit, emit_csv, emit_page, refuse_terminal, write
 from gfxlens.cli.progress_bar import progress_bar
 from gfxlens.errors import UsageError
+from gfxlens.imports import expecting
 
 TABLES = ("findings", "kernels", "steps", "time", "shapes", "operators", "modules", "ranges", "ranks")
 
@@ -55,7 +56,6 @@ def analyze(
     Each PATH is a binary, a profile, a thread trace or a folder. Give a profile with the binaries that ran, to rank
     their faults by measured time.
     """
-    from gfxlens.render.views.analysis import analysis_view, omissions_view, table_csv, tables_view
     from gfxlens.tools.analyze import analyze
 
     paths += (att_dir,) if att_dir else ()
@@ -83,8 +83,10 @@ def analyze(
     if format_name in (*options.HTML_FORMATS, "perfetto"):
         _report(inputs + paths, top, format_name, output, folders, min_duration_ns=1000 * min_duration, **selection)
         return
-    with progress_bar():
+    with progress_bar(), expecting("gfxlens.render.views.analysis"):
         result = analyze(*inputs, *paths, min_duration_ns=1000 * min_duration, **selection)
+    from gfxlens.render.views.analysis import analysis_view, omissions_view, table_csv, tables_view
+
     asked_top, asked_kernels = _if_given("top", top), _if_given("top_kernels", top_kernels)
     rows = asked_top or asked_kernels or 0
     if format_name == "csv":

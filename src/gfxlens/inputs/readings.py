@@ -15,6 +15,7 @@ from gfxlens import progress
 from gfxlens.errors import EmptyRecordingError, InputError, UsageError
 from gfxlens.files.finding import InputFile
 from gfxlens.hardware.devices import Device
+from gfxlens.imports import expecting
 from gfxlens.inputs import names
 from gfxlens.inputs.captures import set_aside
 from gfxlens.inputs.classify import NOT_GPU_DATA
@@ -47,6 +48,8 @@ class Plan(Struct, frozen=True):
     kinds_in: "Callable[[Profile], Mapping[str, str]]"
     captures_in: "Callable[[Profile, str], list[Capture]]"
     reduce: "Callable[[Profile], Any]"
+    modules: tuple[str, ...] = ()
+    """Those that `reduce` imports."""
 
 
 class Reading(Struct, eq=False):
@@ -176,9 +179,9 @@ def _read(job: _Job, plan: Plan, is_packed: bool) -> _Result:
     _refuse_if_forked()
     file = ProfileFile.of(job.file)
     try:
-        format_name, profile = next(
-            ((name, found) for name in job.formats if (found := reader(name)(file))), ("", None)
-        )
+        with expecting(*plan.modules):
+            read = ((name, found) for name in job.formats if (found := reader(name)(file)))
+            format_name, profile = next(read, ("", None))
     except InputError as error:
         return _Result(failure=error)
     if profile is None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from gfxlens.analysis.depth import has_code
+from gfxlens.analysis.finding import Finding
 from gfxlens.analysis.gaps import not_judged
 from gfxlens.analysis.loading import passed_over
 from gfxlens.analysis.models.headline import headline
@@ -17,7 +18,6 @@ from gfxlens.binaries.blob import Skipped
 from gfxlens.files.paths import PathLike
 from gfxlens.inputs.cluster import on_cluster
 from gfxlens.inputs.sources import FileUse
-from gfxlens.rules.rule import Finding
 from gfxlens.tools.devices import resolve_device
 from gfxlens.tools.judged import judged_workload
 from gfxlens.tools.kernels import Names, WorkgroupSize, make_selection

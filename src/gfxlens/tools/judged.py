@@ -9,8 +9,8 @@ from gfxlens.analysis.run.records import RunOptions
 from gfxlens.analysis.selection import Selection
 from gfxlens.analysis.workload import Workload
 from gfxlens.files.paths import PathLike
+from gfxlens.imports import expecting
 from gfxlens.inputs.sources import Role
-from gfxlens.rules.engine import judge
 
 
 def judged_workload(
@@ -32,7 +32,10 @@ def judged_workload(
         workload = load(inspector=lambda: partial(inspect_and_hash, known=before.object_hashes))
         before.fill_in(workload)
     else:
-        workload = load(inspector=_inspector)
+        with expecting("gfxlens.rules.engine"):
+            workload = load(inspector=_inspector)
+    from gfxlens.rules.engine import judge
+
     judge(workload, depth)
     return workload
 

@@ -13,7 +13,7 @@ from gfxlens.analysis.ranks.records import Digest
 from gfxlens.analysis.run.kinds import kinds_in
 from gfxlens.analysis.run.merging import absorb, finish
 from gfxlens.analysis.run.records import Caller, Filters, Launchers, RunOptions, RunSummary, Timeline
-from gfxlens.analysis.run.reduction import Reduced, Reduction, Scope, captures_in, reduce_profile
+from gfxlens.analysis.run.reduction import MODULES, Reduced, Reduction, Scope, captures_in, reduce_profile
 from gfxlens.errors import GfxlensError, UnknownNameError
 from gfxlens.hardware.devices import Device
 from gfxlens.inputs import names
@@ -46,7 +46,7 @@ def read_recorded(sources: Sources, options: RunOptions, target: str | None, ker
     are_few = traces - sum(names.is_capture_name(source.file.path) for source in profiles) <= FEW_PROFILES
     keeps_timeline = options.keeps_timeline and are_few
     scope = Scope(options.filters, kernel, keeps_timeline, traces > 1, options.compares_steps, options.keeps_timeline)
-    plan = Plan(options.device, target, kinds_in, captures_in, partial(reduce_profile, scope=scope))
+    plan = Plan(options.device, target, kinds_in, captures_in, partial(reduce_profile, scope=scope), MODULES)
     readings = read_profiles(sources, plan)
     runs = group_runs(readings, sources, as_ranks=options.as_ranks)
     total, refusals = None, list[GfxlensError]()

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from gfxlens.analysis.run.file_timeline import FileTimeline
     from gfxlens.profiles.profile import Profile
 
+MODULES = ("gfxlens.analysis.run.summary", "gfxlens.analysis.run.file_timeline")
+"""What reducing imports, and a process that only merges the results does without."""
+
 
 class Scope(Struct, frozen=True):
     filters: Filters

@@ -23,7 +23,7 @@ from gfxlens.workers import most_under_way, ordered_map, worker_count
 
 _SEAM = re.compile(rb'\}\s*+(,)\s*+\{\s*+"')
 _SEAM_WINDOW_BYTES = 64 << 10
-_PART_BYTES = 128 << 10  # its events then fit in a core's own cache
+_PART_BYTES = 256 << 10  # its events then fit in a core's own cache
 _MOST_UNCUT_BYTES = 256 << 20
 _FEWEST_FOR_WORKERS = 4  # pieces. For fewer, starting the workers takes longer than they save
 _ADDED_PHASE = "end of piece"
@@ -65,7 +65,9 @@ def sorted_pieces(file: ProfileFile) -> Iterator[Sorted]:
 
     held: list[_Piece] = []
     events, tried_bytes = 0, 0
-    for result in ordered_map(partial(_attempt, parcels, ends), noted(), fewest_jobs=_FEWEST_FOR_WORKERS):
+    is_surely_long = file.is_gzipped and file.file.size_bytes > CHUNK_BYTES  # so the workers need not wait to see
+    fewest_jobs = 1 if is_surely_long else _FEWEST_FOR_WORKERS
+    for result in ordered_map(partial(_attempt, parcels, ends), noted(), fewest_jobs=fewest_jobs):
         piece = under_way.popleft()
         if held:
             held.append(piece)

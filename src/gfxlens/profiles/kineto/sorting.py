@@ -1,7 +1,7 @@
 """Sorts some events of a PyTorch trace into columns, by role. This runs in workers, which cannot use Polars."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property, lru_cache, partial
 from itertools import compress, repeat
@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from gfxlens.profiles.columns import Coded, Coder, Columns, floats_among, integers_among
 from gfxlens.profiles.kineto.activities import Details
@@ -145,14 +146,15 @@ class _Gathered:
         self._integers: dict[str, list[object]] = {key: [] for key in _INTEGERS.get(name, ())}
 
     def add(self, events: list[Event]) -> None:
-        if not all(arguments := list(map(attrgetter("args"), events))):
-            for event in events:
-                event.args = event.args or NO_ARGUMENTS
-            arguments = list(map(attrgetter("args"), events))
-        self._lanes.add(map(_ENCODE, map(attrgetter("ph", "cat", "pid", "tid", "args.rank"), events)))
-        self._names.add(map(attrgetter("name"), events))
-        self._starts_us += map(attrgetter("ts"), events)
-        self._durations_us += map(attrgetter("dur"), events)
+        fields = zip(*map(astuple, events), strict=True)
+        phases, categories, names, pids, tids, starts_us, durations_us, arguments = fields
+        if not all(arguments):
+            arguments = tuple(stated or NO_ARGUMENTS for stated in arguments)
+        ranks = map(attrgetter("rank"), arguments)
+        self._lanes.add(map(_ENCODE, zip(phases, categories, pids, tids, ranks, strict=True)))
+        self._names.add(names)
+        self._starts_us += starts_us
+        self._durations_us += durations_us
         if self._recurring:
             self._details.add(map(b",".join, map(attrgetter(*_stated(self._recurring, arguments)), arguments)))
         for key, values in self._integers.items():
@@ -201,7 +203,7 @@ class _Gathered:
         return columns | {"start_ns": start_ns, "duration_ns": np.rint(duration_us * 1000)}
 
 
-def _stated(record: type[Struct], arguments: list[EventArguments]) -> tuple[str, ...]:
+def _stated(record: type[Struct], arguments: Sequence[EventArguments]) -> tuple[str, ...]:
     """The fields of that record, without the rare ones at its end if no event has them."""
     fields, rare = record.__struct_fields__, len(record.__struct_defaults__)
     has_rare = countOf(map(attrgetter(fields[-rare]), arguments), ABSENT) < len(arguments)

@@ -1,10 +1,9 @@
 """Chrome traces from the PyTorch profiler (Kineto), of one process or of several ranks merged by TraceLens."""
 
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from gfxlens.imports import expecting
 from gfxlens.profiles.columns import Stack
 from gfxlens.profiles.json_faults import naming_faults
 from gfxlens.profiles.kineto.events import Header
@@ -36,13 +35,11 @@ def read(file: ProfileFile) -> "Profile | None":
 
 
 def _stacked(file: ProfileFile) -> tuple[Header, dict[Table, Stack]] | None:
-    """None for another tool's file. Importing Polars would leave all cores but one idle, so that is done meanwhile."""
+    """None for another tool's file. This needs no Polars, so the workers start sooner."""
     stacks: dict[Table, Stack] = defaultdict(Stack)
     header, is_kineto, fault = Header(), False, None
-    with ThreadPoolExecutor(1) as importer:
-        for number, piece in enumerate(sorted_pieces(file)):
-            if number == 0:  # no sooner, since workers cannot be forked beside a thread
-                importer.map(import_module, _NEEDED_NEXT)
+    with expecting(*_NEEDED_NEXT):
+        for piece in sorted_pieces(file):
             header = header.updated(piece.header)
             is_kineto, fault = is_kineto or piece.is_kineto, fault or piece.fault
             if is_kineto and fault:
