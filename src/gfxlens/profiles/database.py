@@ -1,7 +1,7 @@
 """Reads a profiler's SQLite database into frames."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Lock
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gfxlens.profiles.columns import Stack
 from gfxlens.profiles.profile import Schema
 from gfxlens.profiles.sqlite_pages import Pages, require_order
 from gfxlens.profiles.sqlite_records import Bytes, Column, Flags, Integers, Records
@@ -92,7 +93,7 @@ class Database:
         """
         stored = self._stored(table, columns)
         frames = self._batches(table, stored.fields, where, lambda rows: finish(_frame(self._read(stored, rows))))
-        return pl.concat(frames, rechunk=True)
+        return pl.concat(list(frames), rechunk=True)
 
     def recurring_integers(
         self, table: str, columns: Mapping[str, str], recurring: Mapping[str, str], *, where: str | None = None
@@ -107,15 +108,13 @@ class Database:
             examples = self._read(shared, records.only(groups.examples))
             return self._read(own, records), groups.of_row.astype(np.uint32), examples
 
-        rows, groups, examples = zip(*self._batches(table, own.fields | shared.fields, where, batch), strict=True)
-        earlier = 0
-        for numbers, columns_of_examples in zip(groups, examples, strict=True):
-            numbers += earlier
-            earlier += len(next(iter(columns_of_examples.values())).values)
-        joined = _joined(rows) | {"recurring": Column(np.concatenate(groups), None)}
-        return Recurring(_frame(joined), _frame(_joined(examples)))
+        rows, distinct = _Growing(), _Growing()
+        for own_columns, groups, examples in self._batches(table, own.fields | shared.fields, where, batch):
+            rows.add(own_columns | {"recurring": Column(groups + np.uint32(distinct.length), None)})
+            distinct.add(examples)
+        return Recurring(rows.frame(), distinct.frame())
 
-    def _batches(self, table: str, positions: set[int], where: str | None, read: Callable[[Records], T]) -> list[T]:
+    def _batches(self, table: str, positions: set[int], where: str | None, read: Callable[[Records], T]) -> Iterator[T]:
         listed = "select rootpage from sqlite_master where type = 'table' and name = ? collate nocase and rootpage"
         if not (roots := self.checked(tuple[int], listed, table)):
             raise sqlite3.OperationalError(f"{table} is not a stored table")
@@ -130,10 +129,12 @@ class Database:
 
         leaves, step = self._pages.leaves(roots[0][0]), max(_BATCH_BYTES // self._pages.page_bytes, 1)
         batches = [leaves[start : start + step] for start in range(0, len(leaves), step)]
+        outer_ids = []
         with ThreadPoolExecutor(threads := min(_MOST_THREADS, pl.thread_pool_size(), len(batches))) as pool:
-            outer_ids, results = zip(*(pool.map if threads > 1 else map)(batch, batches), strict=True)
+            for ids, result in (pool.map if threads > 1 else map)(batch, batches):
+                outer_ids.append(ids)
+                yield result
         require_order(np.concatenate(outer_ids))
-        return list(results)
 
     def _stored(self, table: str, names: Mapping[str, str]) -> _Stored:
         columns = list(names.values())
@@ -176,15 +177,31 @@ def _query(table: str, columns: Iterable[str]) -> str:
     return f"select {', '.join(map(quoted, columns))} from {quoted(table)} t"
 
 
-def _joined(batches: Sequence[_Batch]) -> _Batch:
-    """The batches are emptied, to free their memory."""
-    joined = {}
-    for name in list(batches[0]):
-        parts = [batch.pop(name) for batch in batches]
-        has_nulls = any(part.is_null is not None for part in parts)
-        is_null = np.concatenate([part.nulls() for part in parts]) if has_nulls else None
-        joined[name] = Column(np.concatenate([part.values for part in parts]), is_null)
-    return joined
+class _Growing:
+    """Takes batches as they come. Kept to the end, they would leave a hole of their size in the heap."""
+
+    def __init__(self) -> None:
+        self.length, self._values = 0, Stack()
+        self._nulls: dict[str, list[tuple[int, Flags]]] = {}
+
+    def add(self, batch: _Batch) -> None:
+        self._values.add({name: column.values for name, column in batch.items()})
+        for name, column in batch.items():
+            nulls = self._nulls.setdefault(name, [])
+            if column.is_null is not None:
+                nulls.append((self.length, column.is_null))
+        self.length += len(column.values)
+
+    def frame(self) -> pl.DataFrame:
+        return _frame({name: Column(self._values.take(name), self._is_null(name)) for name in self._nulls})
+
+    def _is_null(self, name: str) -> Flags | None:
+        if not self._nulls[name]:
+            return None
+        is_null = np.zeros(self.length, np.bool_)
+        for start, part in self._nulls[name]:
+            is_null[start : start + len(part)] = part
+        return is_null
 
 
 def _frame(columns: _Batch) -> pl.DataFrame:
