@@ -85,7 +85,7 @@ def test_an_unreadable_and_a_missing_rank(cli, split, tmp_path):
     analysis = gfxlens.analyze(folder)
     assert (analysis.summary.ranks.missing_ranks, stragglers(analysis)) == ([1, 2], [3])
     out = cli("analyze", folder).out
-    assert "Partial: nothing was read for rank 1 and 2" in out
+    assert "Partial: no kernel was read for rank 1 and 2" in out
     assert "host_90208.pt.trace.json" in out
 
 

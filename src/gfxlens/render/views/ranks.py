@@ -14,7 +14,8 @@ def partial_remark(report: RanksReport) -> Document:
     missing = listing(map(str, report.missing_ranks), most=10)
     return [
         Paragraph(
-            f"Partial: nothing was read for rank {missing}. If that one is late, its lateness looks like transfer time."
+            f"Partial: no kernel was read for rank {missing}. If that one is late, its lateness looks like transfer "
+            "time."
         )
     ]
 
