@@ -23,7 +23,10 @@ def expecting(*modules: str) -> Iterator[None]:
 @contextmanager
 def meanwhile() -> Iterator[None]:
     """Imports what is expected on a thread, which ends with the block. No process may be forked within it."""
-    thread = Thread(target=_import_all, args=[[name for name in _expected.get() if name not in sys.modules]])
+    if not (missing := [name for name in _expected.get() if name not in sys.modules]):
+        yield
+        return
+    thread = Thread(target=_import_all, args=[missing])
     thread.start()
     try:
         yield

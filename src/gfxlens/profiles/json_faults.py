@@ -1,4 +1,4 @@
-"""Messages for bad JSON that quote nothing from the file. It needs no Polars."""
+"""Messages for bad JSON that quote nothing from the file. Polars is loaded only for a fault."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

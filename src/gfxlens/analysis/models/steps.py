@@ -61,9 +61,7 @@ def _periods(activities: list[pl.DataFrame], marked: MarkedSteps) -> pl.DataFram
 
     The first step, and one that follows a pause, begins with its first kernel.
     """
-    kernels = pl.concat(
-        [activity[["gpu", "step", "start_ns", "duration_ns"]] for activity in activities], rechunk=False
-    )
+    kernels = pl.concat(activity[["gpu", "step", "start_ns", "duration_ns"]] for activity in activities)
     steps = kernels.group_by("gpu", "step").agg(
         pl.col("start_ns").min(), END.max(), dispatches=pl.len(), kernel_time_ns=pl.col("duration_ns").sum()
     )
