@@ -112,6 +112,12 @@ def test_an_end_at_the_top_of_64_bits_is_refused(run):
         run(kernel_trace=[KERNELS, kernel(start=255, end=2**63 - 1)], agent_info=AGENTS)
 
 
+@pytest.mark.parametrize("rows", [0, 3])
+def test_a_title_that_ends_in_another_way_is_named(run, rows):
+    with pytest.raises(InputError, match="lines above the header end in another way"):
+        run(kernel_trace=[f"Title\r{KERNELS}", *[kernel()] * rows])
+
+
 def test_a_stray_quote_that_changes_the_number_of_rows_is_refused(run):
     with pytest.raises(InputError, match="a row has a stray quote"):
         run(results=[f'{V1},SQ_WAVES,x"', f'{V1_ROW},4,x"', f"{V1_ROW},4,5"])

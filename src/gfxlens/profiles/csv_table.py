@@ -57,14 +57,17 @@ class Table:
 
     @cached_property
     def _rows(self) -> pl.LazyFrame:
+        head = self.file.head
+        line_end = "\r" if b"\n" not in head and b"\r" in head[:-1] + self._last_byte else "\n"
+        # Polars knows one kind, and would skip the header with the titles.
+        if not all(title.endswith(line_end.encode()) for title in head.splitlines(keepends=True)[: self._title_lines]):
+            raise self.file.error("not valid CSV: the lines above the header end in another way than the rows")
         # Polars takes no path that is not UTF-8. Of an open file it keeps a descriptor of its own.
         with self.file.path.open("rb") as stream:
             return pl.scan_csv(
                 stream if self._content is None else self._content,
                 separator=self._separator,
-                eol_char="\r"
-                if b"\n" not in self.file.head and b"\r" in self.file.head[:-1] + self._last_byte
-                else "\n",
+                eol_char=line_end,
                 skip_lines=self._title_lines,
                 infer_schema=False,
                 encoding="utf8-lossy",
