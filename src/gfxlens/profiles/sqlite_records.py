@@ -23,7 +23,7 @@ _LOW_BYTES = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 
 
 class Column(NamedTuple):
-    values: Integers
+    values: NDArray[np.integer[Any]]
     is_null: Flags | None
     """None if no layout has a null. An empty text counts, since that is what rocmProfileData writes for no number."""
 
