@@ -108,6 +108,16 @@ def test_a_fault_is_placed_in_the_file(tmp_path, chunk_bytes):
         read(saved(tmp_path, text[:-40]))
 
 
+@pytest.mark.parametrize(
+    ("category", "argument", "value"),
+    [("kernel", "grid dim", "[1.5]"), ("kernel", "Group size", "1e999"), ("cpu_op", "Input Dims", "[[1e999]]")],
+)
+def test_a_faulty_argument_is_named(tmp_path, category, argument, value):
+    event = kernel(1, **{"Collective name": "allreduce", argument: "VALUE"}) | {"cat": category}
+    with pytest.raises(InputError, match=f"at an event's argument `{argument}"):
+        read(saved(tmp_path, json.dumps([kernel(0), event]).replace('"VALUE"', value).encode()))
+
+
 def test_a_fault_among_leading_python_frames_is_named(tmp_path, chunk_bytes):
     chunk_bytes(500)
     frame = {"ph": "X", "cat": "python_function", "name": "f", "ts": 1, "dur": 1}

@@ -15,7 +15,7 @@ from gfxlens.binaries.program import Chosen
 from gfxlens.errors import InputError, UsageError
 from gfxlens.files.paths import PathLike, path_text
 from gfxlens.hardware.target_id import parse_target_id
-from gfxlens.inputs.classify import FOR_ANALYZE, JAX_EXPORT, classify
+from gfxlens.inputs.classify import FOR_ANALYZE, JAX_EXPORT, MISNAMED, classify
 from gfxlens.inputs.inventory import NO_GPU_CODE, Inventory, take_inventory
 from gfxlens.inputs.names import is_wave_name
 from gfxlens.inputs.sources import Role, Sources
@@ -90,7 +90,7 @@ def require_gpu_code(inventory: Inventory, sources: Sources, paths: Sequence[Pat
         others = f" ({count(len(broken) - 1, 'more file')} failed too)" if len(broken) > 1 else ""
         raise InputError(broken[0].source, broken[0].reason + others)
     for use in sources.files:
-        if use.reason and use.reason.startswith((FOR_ANALYZE, JAX_EXPORT)):
+        if use.reason and use.reason.startswith((FOR_ANALYZE, JAX_EXPORT, MISNAMED)):
             raise InputError(use.path, use.reason)
         if is_wave_name(use.path.rpartition("/")[2]) and not sources.with_role("samples"):
             raise InputError(use.path, "a wave file is read only with the code.json of its folder; give that folder")

@@ -13,10 +13,11 @@ from gfxlens.inputs.packed import packed_recording
 from gfxlens.inputs.sources import Role, Source, Sources
 from gfxlens.patterns import on_demand
 from gfxlens.profiles.formats import PROFILE_FORMATS, SAMPLE_FORMATS, fitting, shape_of
-from gfxlens.profiles.source import IS_UTF16, ProfileFile
+from gfxlens.profiles.source import IS_UTF16, JSON_START, ProfileFile
 
 NOT_GPU_DATA = "holds neither GPU code nor a profile"
 FOR_ANALYZE = "not a format that this command reads: `gfxlens analyze` takes"
+MISNAMED = "is named like a profile, but"
 _OWN_TIMELINE = on_demand(rb'\{"displayTimeUnit":"ns","traceEvents":\[\{[^{}]*\{"name":"gfxlens findings"')
 JAX_EXPORT = "is what JAX exports for trace viewers; gfxlens reads the .xplane.pb that it writes in the same folder"
 _JAX_EXPORT = on_demand(
@@ -90,7 +91,9 @@ def _add_by_structure(sources: Sources, file: InputFile, recordings: Collection[
     elif content.is_utf16 and (not file.in_folder or _is_named_as_recording(file)):
         raise content.error(IS_UTF16)
     elif names.is_companion_name(file.path) and (recordings or file.in_folder):
-        sources.add(file, "companion").pass_over(names.UNUSED_COMPANION)
+        lack = "holds NUL bytes, which no CSV does" if b"\0" in content.head else "has no header that a profiler writes"
+        is_misnamed = recordings and _is_named_as_recording(file)
+        sources.add(file, "companion").pass_over(f"{MISNAMED} {lack}" if is_misnamed else names.UNUSED_COMPANION)
     elif reason := packed_recording(file, content.head):
         source = sources.add(file, "other")
         source.pass_over(reason)
@@ -101,7 +104,9 @@ def _add_by_structure(sources: Sources, file: InputFile, recordings: Collection[
     elif file.in_folder:
         sources.add(file, "other").pass_over(NOT_GPU_DATA if recordings else "holds no GPU code")
     else:
-        raise InputError(file.name, "not a format that this command reads")
+        is_no_json = ".json" in file.path.suffixes and not JSON_START.match(content.head)
+        cause = ": it does not start with `{` or `[`, as JSON would" if is_no_json else ""
+        raise InputError(file.name, f"not a format that this command reads{cause}")
 
 
 def _is_named_as_recording(file: InputFile) -> bool:

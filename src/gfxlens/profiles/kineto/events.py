@@ -1,8 +1,11 @@
 """The events of a PyTorch trace, as they are decoded."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct, ValidationError, field
 
 ABSENT = Raw(b"null")
 _MOST_DIGITS = 19  # of a 64-bit integer
@@ -50,6 +53,20 @@ class EventArguments(Struct, frozen=True, gc=False, eq=False):
 
 
 NO_ARGUMENTS = EventArguments()
+
+
+@contextmanager
+def naming_arguments(record: type[Struct]) -> Iterator[None]:
+    """For decoding some of the arguments as an array, whose positions would mean nothing to a user."""
+    try:
+        yield
+    except ValidationError as error:
+        keys = dict(zip(EventArguments.__struct_fields__, EventArguments.__struct_encode_fields__, strict=True))
+
+        def named(place: re.Match[str]) -> str:
+            return f"an event's argument `{keys[record.__struct_fields__[int(place[1])]]}"
+
+        raise ValidationError(re.sub(r"`\$\[(\d+)\]", named, str(error))) from error
 
 
 class Event(Struct, gc=False):

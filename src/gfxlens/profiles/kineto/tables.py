@@ -7,8 +7,8 @@ import polars as pl
 
 from gfxlens.profiles.columns import NO_INTEGER, Stack
 from gfxlens.profiles.kineto.activities import Details
-from gfxlens.profiles.kineto.events import number
-from gfxlens.profiles.kineto.operators import decoded_arguments
+from gfxlens.profiles.kineto.events import naming_arguments, number
+from gfxlens.profiles.kineto.operators import Recorded, decoded_arguments
 from gfxlens.profiles.kineto.sorting import Lane, Role, Table
 from gfxlens.profiles.operator_arguments import Arguments
 from gfxlens.profiles.profile import FRAMES, RANGES, Schema, conform, table
@@ -37,7 +37,8 @@ def as_frames(stacks: dict[Table, Stack], own_rank: int | None) -> Tables:
 def _activities(stack: Stack, own_rank: int | None) -> tuple[pl.DataFrame, list[Details]]:
     spans = _spans(stack, own_rank, "role", "rank", "pid", "process", "thread")
     codes, texts = stack.take_coded("details")
-    details = list(map(_DETAILS.decode, texts))
+    with naming_arguments(Details):
+        details = list(map(_DETAILS.decode, texts))
     spans = spans.with_columns(
         *table(_LAUNCH, [each.of_launch() for each in details])[codes],
         details=codes,
@@ -50,7 +51,8 @@ def _activities(stack: Stack, own_rank: int | None) -> tuple[pl.DataFrame, list[
 def _ranges(stack: Stack, own_rank: int | None) -> tuple[pl.DataFrame, list[Arguments]]:
     spans = _spans(stack, own_rank, "process", "thread", "is_operator")
     codes, texts = stack.take_coded("details")
-    indexes, arguments = decoded_arguments(texts)
+    with naming_arguments(Recorded):
+        indexes, arguments = decoded_arguments(texts)
     sequence, thread = pl.lit(_integers(stack, "sequence")), pl.lit(_integers(stack, "forward_thread"))
     spans = spans.with_columns(
         arguments=pl.Series(indexes, dtype=pl.UInt32).gather(codes),
