@@ -90,6 +90,11 @@ def test_rocprof_v1_equals_its_csv(shared):
     assert (ours.gpus, ours.is_counter_pass) == (theirs.gpus, theirs.is_counter_pass)
 
 
+def test_rocprof_v1_believes_no_time_beyond_62_bits(shared, tmp_path):
+    profile = read(changed(shared / TIMED, tmp_path, f"update KERN set EndNs = {2**63 - 1} where rowid = 1"))
+    assert profile.dispatches["start_ns", "duration_ns"].null_count().row(0) == (1, 1)
+
+
 def test_rocprof_v1_counters_without_times(shared, tmp_path):
     script = "alter table KERN drop BeginNs; alter table KERN drop EndNs; alter table KERN add SQ_WAVES"
     profile = read(changed(shared / TIMED, tmp_path, script))

@@ -39,7 +39,7 @@ def schema_of(columns: dict[str, str]) -> Schema:
 
 def timed(table: pl.DataFrame) -> pl.DataFrame:
     start, end = pl.col("start_ns"), pl.col("end_ns")
-    is_timed = (start > 0) & (end >= start)
+    is_timed = (start > 0) & end.is_between(start, launches.LATEST_NS)
     return table.with_columns(pl.when(is_timed).then(start), duration_ns=pl.when(is_timed).then(end - start))
 
 
