@@ -118,6 +118,15 @@ def test_a_faulty_argument_is_named(tmp_path, category, argument, value):
         read(saved(tmp_path, json.dumps([kernel(0), event]).replace('"VALUE"', value).encode()))
 
 
+@pytest.mark.parametrize("size_bytes", [60, 300, 1 << 20])
+def test_a_second_array_of_events_is_refused_wherever_the_cuts_are(tmp_path, chunk_bytes, size_bytes):
+    events = json.dumps([kernel(number, traceEvents=1) for number in range(9)])
+    chunk_bytes(size_bytes)
+    assert len(read(saved(tmp_path, f'{{"traceEvents": {events}}}'.encode())).dispatches) == 9
+    with pytest.raises(InputError, match="`traceEvents` twice"):
+        read(saved(tmp_path, f'{{"traceEvents": {events}, "traceEvents": {events}}}'.encode()))
+
+
 def test_a_fault_among_leading_python_frames_is_named(tmp_path, chunk_bytes):
     chunk_bytes(500)
     frame = {"ph": "X", "cat": "python_function", "name": "f", "ts": 1, "dur": 1}

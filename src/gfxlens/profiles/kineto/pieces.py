@@ -1,8 +1,9 @@
 """Decodes a Chrome trace of any size in pieces, on all cores.
 
-The text is cut where one event seems to end and the next to begin, and each piece is completed to a trace of its own.
-A piece that starts between two events and then decodes, with the added event as its last, has ended between two events
-too. One that does not is joined to those after it. A worker decodes its piece in smaller parts in the same way.
+The text is cut where one event seems to end and the next to begin, and each piece is completed to a trace of its own,
+with an event added at each cut. A piece that starts between two events and then decodes, with an added event as its
+last, has ended between two events too. One that does not is joined to those after it. A worker decodes its piece in
+smaller parts in the same way.
 """
 
 import re
@@ -16,7 +17,7 @@ import msgspec
 
 from gfxlens.files.limits import MAX_STREAM_BYTES
 from gfxlens.parcels import Parcel, Parcels
-from gfxlens.profiles.kineto.sorting import Sorted, Sorter
+from gfxlens.profiles.kineto.sorting import ADDED_PHASE, Sorted, Sorter
 from gfxlens.profiles.source import CHUNK_BYTES, JSON_START, ProfileFile
 from gfxlens.wording import size
 from gfxlens.workers import most_under_way, ordered_map, worker_count
@@ -26,7 +27,6 @@ _SEAM_WINDOW_BYTES = 64 << 10
 _PART_BYTES = 256 << 10  # its events then fit in a core's own cache
 _MOST_UNCUT_BYTES = 256 << 20
 _FEWEST_FOR_WORKERS = 4  # pieces. For fewer, starting the workers takes longer than they save
-_ADDED_PHASE = "end of piece"
 _KINETO_KEYS = re.compile(rb'"(deviceProperties|External id|correlation|python_function)"')
 _BYTE, _EVENT = re.compile(r"(?<=\(byte )\d+"), re.compile(r"(?:(?<=`\$\.traceEvents\[)|(?<=`\$\[))\d+")
 
@@ -38,8 +38,9 @@ class _Ends(NamedTuple):
     closing: bytes
 
 
-_ADDED_EVENT = b',{"ph":"%b"}' % _ADDED_PHASE.encode()
-_OF_ARRAY, _OF_OBJECT = _Ends(b"[", _ADDED_EVENT + b"]"), _Ends(b'{"traceEvents":[', _ADDED_EVENT + b"]}")
+_ADDED = b'{"ph":"%b"}' % ADDED_PHASE.encode()
+_OF_ARRAY = _Ends(b"[%b," % _ADDED, b",%b]" % _ADDED)
+_OF_OBJECT = _Ends(b'{"traceEvents":' + _OF_ARRAY.opening, _OF_ARRAY.closing + b"}")
 
 
 class _Piece(NamedTuple):
@@ -87,7 +88,7 @@ def sorted_pieces(file: ProfileFile) -> Iterator[Sorted]:
         elif isinstance(result, msgspec.ValidationError) and not _KINETO_KEYS.search(text) and not events:
             return
         else:
-            raise _placed(result, piece.offset - len(piece.opening), events)
+            raise _placed(result, piece.offset - len(piece.opening), events - 1 if piece.opening else events)
 
 
 def _cut(file: ProfileFile, parcels: Parcels, ends: _Ends) -> Iterator[_Piece]:
@@ -124,13 +125,13 @@ def _check_length(file: ProfileFile, uncut_bytes: int) -> None:
 
 def _attempt(parcels: Parcels, ends: _Ends, piece: _Piece) -> Sorted | Exception | None:
     """None if it was cut at a wrong place. A fault is not raised, since the piece may have started at one."""
-    document, added_phase = parcels.content(piece.parcel), _ADDED_PHASE if piece.closing else None
+    document, is_reopened, is_closed = parcels.content(piece.parcel), bool(piece.opening), bool(piece.closing)
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError, ArithmeticError):
-        if result := _in_parts(document, ends, added_phase):
+        if result := _in_parts(document, ends, is_reopened=is_reopened, is_closed=is_closed):
             return result
     try:  # whole, which tells a fault from a wrong cut between the parts
         sorter = Sorter(document)
-        return sorter.sorted() if sorter.add(document, added_phase) else None
+        return sorter.sorted() if sorter.add(document, is_reopened=is_reopened, is_closed=is_closed) else None
     except (msgspec.ValidationError, UnicodeDecodeError, RecursionError, ArithmeticError) as error:
         return error
     except msgspec.DecodeError as error:
@@ -139,13 +140,15 @@ def _attempt(parcels: Parcels, ends: _Ends, piece: _Piece) -> Sorted | Exception
         return error if is_in_text or not piece.closing else None
 
 
-def _in_parts(document: memoryview, ends: _Ends, added_phase: str | None) -> Sorted | None:
+def _in_parts(document: memoryview, ends: _Ends, *, is_reopened: bool, is_closed: bool) -> Sorted | None:
     sorter, opening, start = Sorter(document), b"", 0
-    while seam := _SEAM.search(document, start + _PART_BYTES):
-        if not sorter.add(b"".join((opening, document[start : seam.start(1)], ends.closing)), _ADDED_PHASE):
+    while seam := _SEAM.search(document, start + max(_PART_BYTES, len(ends.opening))):
+        part = b"".join((opening, document[start : seam.start(1)], ends.closing))
+        if not sorter.add(part, is_reopened=is_reopened, is_closed=True):
             return None
-        opening, start = ends.opening, seam.end(1)
-    return sorter.sorted() if sorter.add(b"".join((opening, document[start:])), added_phase) else None
+        opening, start, is_reopened = ends.opening, seam.end(1), True
+    last = b"".join((opening, document[start:]))
+    return sorter.sorted() if sorter.add(last, is_reopened=is_reopened, is_closed=is_closed) else None
 
 
 def _placed(error: Exception, bytes_before: int, events_before: int) -> Exception:

@@ -53,6 +53,7 @@ _INTEGERS: dict[Table, tuple[str, ...]] = {
     "activities": ("correlation", "external_id"),
     "ranges": ("sequence", "forward_thread"),
 }
+ADDED_PHASE = "end of piece"
 _ONLY_KINETOS = ("cpu_op", "cuda_runtime", "user_annotation")
 _CORRELATION = re.compile(b'"correlation"')
 _EXACT_BELOW_US = 2.0**43  # where floats are still less than a nanosecond apart
@@ -97,13 +98,17 @@ class Sorter:
         self._document, self._header, self._events = document, Header(), 0
         self._tables = {table: _Gathered(table) for table in _TABLES}
 
-    def add(self, part: memoryview | bytes, added_phase: str | None) -> bool:
-        """False if the part should end with an added event of this phase, and does not."""
+    def add(self, part: memoryview | bytes, *, is_reopened: bool, is_closed: bool) -> bool:
+        """The flags say whether an event was added at each end. False if the one at the end is not the last."""
         found = _DECODER.decode(part)
         trace = Trace(trace_events=found) if isinstance(found, list) else found
         events = trace.trace_events
-        if added_phase and not (events and events.pop().ph == added_phase):
+        if is_closed and not (events and events.pop().ph == ADDED_PHASE):
             return False
+        # Of two arrays, the decoder would keep only the second.
+        is_whole = events and events.pop(0).ph == ADDED_PHASE if is_reopened else not _has_two_arrays(bytes(part))
+        if not is_whole:
+            raise msgspec.ValidationError("it has `traceEvents` twice")
         self._header, self._events = self._header.updated(trace), self._events + len(events)
         for table, own in _by_table(events):
             self._tables[table].add(own)
@@ -126,6 +131,15 @@ class Sorter:
 
     def _exact_us(self, table: Table) -> Iterator[Decimal]:
         return map(attrgetter("ts"), self._exact_events[table])
+
+
+def _has_two_arrays(start: bytes) -> bool:
+    if start.count(b'"traceEvents"') < 2 or start.lstrip().startswith(b"["):
+        return False
+    import json
+
+    pairs = json.loads(start.decode(errors="replace"), object_pairs_hook=list, parse_int=str, strict=False)
+    return [key for key, _ in pairs].count("traceEvents") > 1
 
 
 def _by_table(events: list[_Event]) -> Iterator[tuple[Table, list[_Event]]]:
